@@ -1,0 +1,1 @@
+"""Face descriptors learnt without labels from your own gallery."""

@@ -1,0 +1,1 @@
+"""Benchmark protocols: lists in, folds out, each run through the pipeline."""

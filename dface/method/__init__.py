@@ -1,0 +1,1 @@
+"""The mathematics, as functions and scikit-learn estimators on NumPy arrays."""
