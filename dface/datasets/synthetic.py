@@ -72,7 +72,8 @@ def write_faces(folder: str | PathLike[str], faces: SyntheticFaces) -> list[Path
 
 
 def _photograph(person: Person, rng: Generator) -> Pixels:
-    pose = cv2.getRotationMatrix2D(BETWEEN_EYES, angle=rng.uniform(-4, 4), scale=rng.uniform(0.96, 1.04))
+    degrees, scale = rng.uniform(-4, 4), rng.uniform(0.96, 1.04)
+    pose: Array = cv2.getRotationMatrix2D(BETWEEN_EYES, degrees, scale)
     pose[:, 2] += rng.uniform(-2.5, 2.5, 2)
     figure = _posed(person.portrait(Expression.random(rng)), pose)
     cover = _posed(person.silhouette / np.float32(255), pose)
@@ -80,8 +81,8 @@ def _photograph(person: Person, rng: Generator) -> Pixels:
     light = _smooth_field(rng.uniform(0.8, 1.05) * rng.uniform(0.7, 1.25, (4, 4)))
     # The portrait is black where there is no one, so it is already scaled by its cover.
     scene = light * (figure + (1 - cover) * background)
-    picture: Floats = cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.4, 0.9))
-    picture += rng.uniform(1.5, 3.5) * rng.standard_normal(LFW_FRAME, dtype=np.float32)
+    blurred = cv2.GaussianBlur(scene, (0, 0), rng.uniform(0.4, 0.9))
+    picture: Floats = blurred + rng.uniform(1.5, 3.5) * rng.standard_normal(LFW_FRAME, dtype=np.float32)
     return np.clip(np.rint(picture), 0, 255).astype(np.uint8)
 
 
