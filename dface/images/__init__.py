@@ -1,0 +1,1 @@
+"""From a folder or manifest to aligned grey canvases: listing, decoding and alignment."""

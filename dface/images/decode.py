@@ -1,0 +1,105 @@
+"""Decoding an image file to upright 8-bit grey."""
+
+import stat
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from dface.arrays import Array, Pixels
+from dface.errors import ImageError
+from dface.tables.names import UNSUPPORTED_SUFFIXES
+
+MAX_PIXELS = 200_000_000
+
+_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP")
+_TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+_BACKGROUND = 128
+
+# Pillow warns from 89 megapixels, and its limit is process-wide: there is none to pass to a call.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def read_grey(file: str | Path) -> Pixels:
+    """Decode a JPEG, PNG, PGM/PPM, TIFF, BMP, GIF or WebP file, whatever its suffix.
+
+    Returns
+    -------
+    ndarray of uint8, shape (rows, columns)
+        The first frame, turned upright as its EXIF data says.
+
+    Raises
+    ------
+    ImageError
+        With a short reason that does not name the file.
+    """
+    file = Path(file)
+    with _open(file) as stream:
+        try:
+            return _decode(stream)
+        except ImageError:
+            raise
+        except UnidentifiedImageError as error:
+            if file.suffix.lower() in UNSUPPORTED_SUFFIXES:
+                raise ImageError(f"the {file.suffix[1:].upper()} format is not supported") from error
+            raise ImageError("not an image in a supported format") from error
+        except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+            raise ImageError(_TOO_LARGE) from error
+        except MemoryError:
+            raise
+        except Exception as error:  # Pillow's decoders raise many kinds on bad data.
+            raise ImageError("the image is damaged or truncated") from error
+
+
+def _open(file: Path) -> BinaryIO:
+    try:
+        status = file.stat()
+        # Opening a FIFO would wait for ever.
+        if not stat.S_ISREG(status.st_mode):
+            raise ImageError("not a regular file")
+        if status.st_size == 0:
+            raise ImageError("the file is empty")
+        return file.open("rb")
+    except FileNotFoundError as error:
+        raise ImageError("the file is missing") from error
+    except OSError as error:
+        raise ImageError(f"the file can't be read: {error.strerror}") from error
+
+
+def _decode(stream: BinaryIO) -> Pixels:
+    with Image.open(stream, formats=_FORMATS) as image:
+        if image.width * image.height > MAX_PIXELS:
+            raise ImageError(_TOO_LARGE)
+        image.draft("L", None)
+        image.load()
+        # Damaged metadata is no reason to lose sound pixels. Pillow turns them before it rewrites the rest.
+        with suppress(Exception):
+            ImageOps.exif_transpose(image, in_place=True)
+        return _to_grey(image)
+
+
+def _to_grey(image: Image.Image) -> Pixels:
+    if image.mode.startswith(("I", "F")):
+        scaled = _to_eight_bits(np.asarray(image))
+        # In a TIFF, 0 may mean white. Pillow sees to that only up to 8 bits.
+        zero_is_white = (
+            image.format == "TIFF" and image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
+        )
+        return ~scaled if zero_is_white else scaled
+    if image.has_transparency_data:
+        # What lies under a transparent pixel is arbitrary.
+        grey, alpha = image.convert("RGBA").convert("LA").split()
+        image = Image.composite(grey, Image.new("L", image.size, _BACKGROUND), alpha)
+    return np.array(image if image.mode == "L" else image.convert("L"))
+
+
+def _to_eight_bits(samples: Array) -> Pixels:
+    """Scale from the narrowest usual range that holds the data: cameras put 10 or 12 bits in 16."""
+    values = np.nan_to_num(samples.astype(np.float32), copy=False, posinf=0).clip(min=0)
+    peak = float(values.max())
+    white = next((white for white in (1, 255, 1023, 4095, 65535) if peak <= white), peak)
+    grey: Pixels = np.rint(values * (255 / white)).astype(np.uint8)
+    return grey
