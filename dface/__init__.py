@@ -1,1 +1,53 @@
-"""Face descriptors learnt without labels from your own gallery."""
+"""Face descriptors learnt without labels from your own gallery.
+
+Names are imported on first use, so that ``dface --help`` loads neither Numba nor Dask.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dface import datasets as datasets
+    from dface.errors import DfaceError as DfaceError
+    from dface.evaluation.protocols import evaluate as evaluate
+    from dface.method.descriptor import FaceDescriptor as FaceDescriptor
+    from dface.method.estimators import RICA as RICA
+    from dface.method.estimators import WPCA as WPCA
+    from dface.method.joint_bayesian import JointBayesian as JointBayesian
+    from dface.pipeline.demo import demo as demo
+    from dface.pipeline.info import info as info
+    from dface.pipeline.info import open as open
+    from dface.pipeline.stages import encode as encode
+    from dface.pipeline.stages import fit as fit
+    from dface.pipeline.stages import ingest as ingest
+    from dface.pipeline.stages import run as run
+    from dface.pipeline.stages import verify as verify
+    from dface.recipe import Recipe as Recipe
+    from dface.recipe import make_recipe as make_recipe
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "errors": ["DfaceError"],
+    "evaluation.protocols": ["evaluate"],
+    "method.descriptor": ["FaceDescriptor"],
+    "method.estimators": ["RICA", "WPCA"],
+    "method.joint_bayesian": ["JointBayesian"],
+    "pipeline.demo": ["demo"],
+    "pipeline.info": ["info", "open"],
+    "pipeline.stages": ["encode", "fit", "ingest", "run", "verify"],
+    "recipe": ["Recipe", "make_recipe"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("dface.datasets")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"dface.{home}"), name)
+    raise AttributeError(f"module 'dface' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return ["__version__", "datasets", *(name for names in _HOMES.values() for name in names)]

@@ -1,0 +1,110 @@
+"""The whole method on faces in memory, as a scikit-learn estimator."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from dface.arrays import Floats
+from dface.method import wpca
+from dface.method.blocks import N_BLOCKS, as_canvases, cut_regions
+from dface.method.coding import BlockCoder, hellinger
+from dface.method.encoder import Encoder, flip_free
+from dface.method.sampling import choose_sample, digest_faces, sample_patches
+from dface.method.vocabulary import Vocabulary, learn_vocabulary
+from dface.recipe import Recipe, RecipeSource, make_recipe
+
+Result = TypeVar("Result")
+_CHUNK = 64
+
+
+class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Descriptors of aligned faces, learnt without labels. The dot product of two is their similarity.
+
+    Faces are uint8 arrays of (face, row, column): 250×250 LFW frames, the canvases of a faces store, or
+    150×81 windows. A fit holds its sample's histograms in memory, 459 kB a face with the paper's recipe.
+
+    Parameters
+    ----------
+    preset, recipe
+        As for `dface.fit`.
+    n_jobs
+        The number of threads. By default, one for each core.
+    progress
+        Whether to show progress bars.
+    **settings
+        Any of a recipe's settings, such as ``words=1024``. They are parameters like the others.
+
+    Attributes
+    ----------
+    encoder_ : Encoder
+        The `recipe`, `filters`, `codebook`, `mean` and `projection`, shaped as in a model store.
+    """
+
+    def __init__(
+        self,
+        preset: str | None = None,
+        *,
+        recipe: RecipeSource = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        **settings: Any,
+    ) -> None:
+        self.preset = preset
+        self.recipe = recipe
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self._settings = settings
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {**super().get_params(deep), **self._settings}
+
+    def set_params(self, **params: Any) -> Self:
+        self._settings |= {key: params.pop(key) for key in Recipe.model_fields if key in params}
+        super().set_params(**params)
+        return self
+
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn filters, codebooks and the projection. ``y`` is not read."""
+        recipe, canvases = make_recipe(self.preset, self.recipe, **self._settings), as_canvases(X)
+        sample = canvases[choose_sample(digest_faces(canvases), recipe)]
+        n_components = recipe.n_components(len(sample))
+
+        def learn(block: int) -> tuple[Vocabulary, Floats]:
+            regions = cut_regions(sample, block, recipe)
+            vocabulary = learn_vocabulary(sample_patches(regions, block, recipe), block, recipe)
+            [histograms] = BlockCoder(*vocabulary, recipe).histograms(regions, [recipe.word_coding])
+            return vocabulary, hellinger(histograms, N_BLOCKS)
+
+        vocabularies, features = zip(*self._map(learn, range(N_BLOCKS), "block"), strict=True)
+        mixtures = np.empty((len(sample), 0), np.float32)
+        if n_components:
+            mixtures = wpca.decompose(wpca.gram_matrix(features), n_components).mixtures
+        projections = [wpca.learn_projection(block, mixtures) for block in features]
+        parts = (*zip(*vocabularies, strict=True), *zip(*projections, strict=True))
+        self.encoder_ = Encoder(recipe, *map(np.stack, parts))
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """The (face, component) descriptors."""
+        check_is_fitted(self)
+        canvases, encoder = as_canvases(X), self.encoder_
+
+        def encode(start: int) -> Floats:
+            return flip_free(encoder.project(encoder.histograms(canvases[start : start + _CHUNK])))
+
+        return np.concatenate(self._map(encode, range(0, max(len(canvases), 1), _CHUNK), "chunk"))
+
+    def _map(self, function: Callable[[int], Result], jobs: Sequence[int], unit: str) -> list[Result]:
+        if len(jobs) == 1:
+            return [function(jobs[0])]
+        n_threads = os.cpu_count() if self.n_jobs in (None, -1) else self.n_jobs
+        with threadpool_limits(1), ThreadPoolExecutor(n_threads) as pool:
+            return list(tqdm(pool.map(function, jobs), total=len(jobs), unit=unit, disable=not self.progress))

@@ -1,0 +1,49 @@
+"""A whole model, applied to faces."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dface.arrays import Floats, Pixels
+from dface.method.blocks import cut_regions, with_mirrors
+from dface.method.coding import BlockCoder, hellinger
+from dface.method.wpca import to_unit
+from dface.recipe import Recipe
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    recipe: Recipe
+    filters: Floats  # (block, filter, row, column)
+    codebook: Floats  # (block, word, filter)
+    mean: Floats  # (block, word)
+    projection: Floats  # (block, word, component); no components if the descriptor is raw
+
+    @cached_property
+    def _coders(self) -> list[BlockCoder]:
+        return [BlockCoder(*block, self.recipe) for block in zip(self.filters, self.codebook, strict=True)]
+
+    def histograms(self, canvases: Pixels) -> Iterator[Floats]:
+        """Each block's (face, view, word) histograms of (face, row, column) canvases, one block at a time."""
+        views = with_mirrors(canvases, self.recipe.n_views)
+        for block, coder in enumerate(self._coders):
+            [histograms] = coder.histograms(cut_regions(views, block, self.recipe), [self.recipe.word_coding])
+            yield histograms.reshape(len(canvases), self.recipe.n_views, self.recipe.words)
+
+    def project(self, histograms: Iterable[Floats]) -> Floats:
+        """The (face, view, component) unit vectors of the blocks' histograms."""
+        parts = (hellinger(block, len(self.mean)) for block in histograms)
+        if self.recipe.components == "raw":
+            return np.concatenate(list(parts), axis=-1)
+        whitened = sum(
+            np.tensordot(part - mean, projection, axes=1)
+            for part, mean, projection in zip(parts, self.mean, self.projection, strict=True)
+        )
+        return to_unit(np.asarray(whitened))
+
+
+def flip_free(views: Floats) -> Floats:
+    """One vector a face, such that a dot product is the mean similarity of all pairs of views."""
+    return views.mean(axis=1)  # type: ignore[no-any-return]

@@ -1,0 +1,38 @@
+"""What is learnt for one block: its filters and its codebook."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dface.arrays import Floats, Pixels
+from dface.kernels.filtering import unit_responses
+from dface.method.codebook import learn_codebook
+from dface.method.ica import solve_ica, solve_rica, whiten
+from dface.method.subspace import reduce_filters
+from dface.recipe import Recipe
+
+
+class Vocabulary(NamedTuple):
+    filters: Floats  # (filter, row, column), applied as a dot product with the raw patch
+    codebook: Floats  # (word, filter)
+
+
+def learn_vocabulary(patches: Pixels, block: int, recipe: Recipe) -> Vocabulary:
+    """Learn from one block's (sample, row, column) patches."""
+    rng = np.random.default_rng([recipe.seed, block, 1])
+    filters = _learn_filters(patches, recipe, rng).reshape(-1, *patches.shape[1:]).astype(np.float32)
+    basis, reduced = reduce_filters(filters, recipe)
+    words = learn_codebook(unit_responses(patches, reduced)[:, : len(reduced)], recipe.words, rng)
+    return Vocabulary(filters, (words @ basis.T).astype(np.float32))
+
+
+def _learn_filters(patches: Pixels, recipe: Recipe, rng: np.random.Generator) -> Floats:
+    """The paper's W = UV, as (filter, pixel). Every row sums to zero, which removes a patch's mean."""
+    n_pixels = recipe.patch_size**2
+    if recipe.filters == "pixels":
+        return np.eye(n_pixels) - 1 / n_pixels
+    samples = patches.reshape(-1, n_pixels)
+    whitening, whitened = whiten(samples - samples.mean(axis=1, keepdims=True), recipe.dimensions)
+    if recipe.filters == "ica":
+        return solve_ica(whitened, rng) @ whitening
+    return solve_rica(whitened, recipe.n_filters, recipe.reconstruction, rng) @ whitening

@@ -1,0 +1,41 @@
+"""What a store holds."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import zarr
+
+from dface.stores.layouts import OK
+from dface.stores.store import Location, Store
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_FAILURES_SHOWN = 5
+
+
+def open(path: Location) -> "xr.Dataset":
+    """A finished store of any kind, read lazily."""
+    return Store.open(path).dataset()
+
+
+def info(path: Location) -> dict[str, Any]:
+    """A store's kind, sizes, recipe and origins, and how many of its faces have failed. It may be unfinished."""
+    store = Store.open(path, unfinished=True)
+    attrs = {key: value for key, value in store.attrs.items() if key != "coordinates"}
+    arrays = dict(zarr.open_group(store.path, mode="r", use_consolidated=False).arrays())
+    sizes = {
+        dimension: size
+        for _, array in sorted(arrays.items())
+        for dimension, size in zip(array.metadata.dimension_names, array.shape, strict=True)  # type: ignore[union-attr, arg-type]
+    }
+    summary = {"path": store.path, "kind": attrs.pop("dface_store"), **attrs, "sizes": sizes}
+    if "status" in arrays:
+        status = store.read("status")
+        failed = np.flatnonzero((status != OK) & (status != "pending"))
+        summary |= {"faces": len(status), "ok": int((status == OK).sum()), "failed": len(failed)}
+        summary["first_failures"] = [
+            {key: str(store.read(key, int(row))) for key in ("name", "status", "reason")}
+            for row in failed[:_FAILURES_SHOWN]
+        ]
+    return summary

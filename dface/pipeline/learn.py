@@ -1,0 +1,47 @@
+"""A sample's patches, and from them each block's filters and codebook: one task a block."""
+
+from functools import partial
+
+from dface.method.blocks import N_BLOCKS
+from dface.method.sampling import count_patches, sample_patches
+from dface.method.vocabulary import learn_vocabulary
+from dface.pipeline.sample import Sample
+from dface.pipeline.work import Work
+from dface.pipeline.workers import Task, Workers
+from dface.recipe import Recipe
+from dface.stores.store import Store
+from dface.stores.writer import Writer
+
+
+def learn(sample: Sample, work: Work, workers: Workers) -> Store:
+    """A store with `filters` and `codebook`."""
+    recipe, patches, vocabulary = sample.recipe, work.writer("patches"), work.writer("vocabulary")
+    if not patches.is_complete:
+        n_patches = count_patches(sample.store.array("regions").shape[1:], recipe)
+        patches.begin()
+        patches.declare("patches", (N_BLOCKS, n_patches, recipe.patch_size, recipe.patch_size), [1])
+        tasks = [Task(partial(_cut, sample.store, patches.store, block, recipe)) for block in range(N_BLOCKS)]
+        workers.run(patches, "patches", tasks, "blocks")
+        patches.seal()
+    if not vocabulary.is_complete:
+        vocabulary.begin()
+        declare_vocabulary(vocabulary, recipe)
+        tasks = [Task(partial(_learn, patches.store, vocabulary.store, block, recipe)) for block in range(N_BLOCKS)]
+        workers.run(vocabulary, "learn", tasks, "blocks")
+        vocabulary.seal()
+    return vocabulary.store
+
+
+def declare_vocabulary(writer: Writer, recipe: Recipe) -> None:
+    writer.declare("filters", (N_BLOCKS, recipe.n_filters, recipe.patch_size, recipe.patch_size), [1])
+    writer.declare("codebook", (N_BLOCKS, recipe.words, recipe.n_filters), [1])
+
+
+def _cut(sample: Store, patches: Store, block: int, recipe: Recipe) -> None:
+    patches.write("patches", block, sample_patches(sample.read("regions", block), block, recipe))
+
+
+def _learn(patches: Store, vocabulary: Store, block: int, recipe: Recipe) -> None:
+    filters, codebook = learn_vocabulary(patches.read("patches", block), block, recipe)
+    vocabulary.write("filters", block, filters)
+    vocabulary.write("codebook", block, codebook)

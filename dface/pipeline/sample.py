@@ -1,0 +1,97 @@
+"""Some faces of a gallery, gathered by block for the steps of a fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from dface.arrays import Integers
+from dface.errors import InputError
+from dface.method.blocks import N_BLOCKS, cut_regions, region_shape, with_mirrors
+from dface.method.coding import BlockCoder, hellinger
+from dface.method.sampling import choose_sample
+from dface.pipeline.workers import Task, Workers, length, spans
+from dface.recipe import Coding, Recipe
+from dface.stores.layouts import OK
+from dface.stores.store import Store
+from dface.stores.writer import Writer, delete
+
+_MAX_TILE = 2560  # rows: enough that multiplying two tiles takes far longer than reading them
+
+
+def choose_rows(faces: Store, recipe: Recipe, among: Integers | None = None) -> Integers:
+    """The rows that a fit learns from, in the order that it sees them. Only pixels and the seed decide."""
+    usable = np.flatnonzero(faces.read("status") == OK) if among is None else among
+    rows = usable[choose_sample(faces.read("digest")[usable], recipe)]
+    try:
+        recipe.n_components(len(rows))
+    except InputError as error:
+        raise InputError(f"{faces}: {error}") from None
+    return rows
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A store with a row for each view of each face. A tile of rows is a chunk."""
+
+    writer: Writer
+    recipe: Recipe
+    tiles: list[slice]
+
+    @classmethod
+    def gather(
+        cls, writer: Writer, faces: Store, rows: Integers, n_views: int, recipe: Recipe, workers: Workers
+    ) -> Self:
+        n_rows, n_tiles = len(rows) * n_views, -(-len(rows) * n_views // _MAX_TILE)
+        faces_per_tile = -(-len(rows) // n_tiles)
+        tiles = spans(n_rows, faces_per_tile * n_views)
+        writer.begin()
+        writer.declare("regions", (N_BLOCKS, n_rows, *region_shape(recipe)), [1, length(tiles[0])])
+        tasks = [
+            Task(partial(_gather, faces, rows[some], n_views, writer.store, tile, recipe), length(some))
+            for some, tile in zip(spans(len(rows), faces_per_tile), tiles, strict=True)
+        ]
+        workers.run(writer, "sample", tasks, "faces")
+        return cls(writer, recipe, tiles)
+
+    @property
+    def store(self) -> Store:
+        return self.writer.store
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.tiles[-1].stop)
+
+    def describe(self, vocabulary: Store, blocks: range, codings: Sequence[Coding], workers: Workers) -> None:
+        """Write some blocks' `features`: their parts of the Hellinger-normalised descriptor, in each coding."""
+        shape = (len(codings), N_BLOCKS, self.n_rows, self.recipe.words)
+        self.writer.declare("features", shape, [1, 1, length(self.tiles[0])])
+        tasks = [
+            Task(partial(_describe, self.store, vocabulary, block, tile, codings, self.recipe), length(tile) / len(blocks))
+            for block in blocks
+            for tile in self.tiles
+        ]
+        workers.run(self.writer, step_name("describe", blocks), tasks, "faces")
+
+    def drop_features(self) -> None:
+        delete(Store.at(self.store.path, "features"))
+
+
+def step_name(step: str, blocks: range) -> str:
+    return step if len(blocks) == N_BLOCKS else f"{step} blocks {blocks.start + 1}-{blocks.stop}"
+
+
+def _gather(faces: Store, rows: Integers, n_views: int, sample: Store, tile: slice, recipe: Recipe) -> None:
+    views = with_mirrors(faces.read_rows("pixels", rows), n_views)
+    for block in range(N_BLOCKS):
+        sample.write("regions", (block, tile), cut_regions(views, block, recipe))
+
+
+def _describe(
+    sample: Store, vocabulary: Store, block: int, tile: slice, codings: Sequence[Coding], recipe: Recipe
+) -> None:
+    coder = BlockCoder(vocabulary.read("filters", block), vocabulary.read("codebook", block), recipe)
+    for coding, histograms in enumerate(coder.histograms(sample.read("regions", (block, tile)), codings)):
+        sample.write("features", (coding, block, tile), hellinger(histograms, N_BLOCKS))

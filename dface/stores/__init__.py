@@ -1,0 +1,1 @@
+"""The Zarr layouts, and the one resumable writer."""

@@ -1,0 +1,60 @@
+"""Every store's variables, declared once. docs/stores.md describes them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+FORMAT_VERSION = 1
+
+
+class Variable(NamedTuple):
+    dimensions: tuple[str, ...]
+    dtype: Any
+    fill: Any  # what a reader sees where nothing has been written
+
+
+def _floats(*dimensions: str) -> Variable:
+    return Variable(dimensions, np.float32, np.nan)
+
+
+def _pixels(*dimensions: str) -> Variable:
+    return Variable(dimensions, np.uint8, 0)
+
+
+OK = "ok"
+_OUTCOME = {"status": Variable(("face",), str, "pending"), "reason": Variable(("face",), str, "")}
+_VOCABULARY = {
+    "filters": _floats("block", "filter", "row", "column"),
+    "codebook": _floats("block", "word", "filter"),
+}
+
+LAYOUTS: dict[str, dict[str, Variable]] = {
+    "faces": {
+        "pixels": _pixels("face", "row", "column"),
+        "digest": Variable(("face",), np.uint64, 0),
+        **_OUTCOME,
+    },
+    "patches": {"patches": _pixels("block", "sample", "row", "column")},
+    "model": {
+        **_VOCABULARY,
+        "mean": _floats("block", "word"),
+        "projection": _floats("block", "word", "component"),
+    },
+    "descriptors": {
+        "descriptor": _floats("face", "component"),
+        "histogram": _floats("face", "view", "block", "word"),
+        **_OUTCOME,
+    },
+    # What an evaluation keeps of a fold: its test faces' whitened components, before any normalising.
+    "fold": {"components": _floats("face", "view", "component")},
+    # The rest last only as long as a fit or a fold is under way.
+    "vocabulary": _VOCABULARY,
+    "sample": {
+        "regions": _pixels("block", "face", "row", "column"),
+        "features": _floats("coding", "block", "face", "word"),
+    },
+    "products": {
+        "tiles": Variable(("coding", "tile_row", "tile_column", "row", "column"), np.float32, 0),
+        "mixtures": _floats("face", "component"),
+    },
+}

@@ -1,0 +1,109 @@
+"""Opening a store, and reading and writing its arrays."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+import numpy as np
+import zarr
+from fsspec import AbstractFileSystem
+from fsspec.core import url_to_fs
+from fsspec.implementations.local import LocalFileSystem
+
+from dface.arrays import Array, Integers
+from dface.errors import StoreError
+from dface.recipe import Recipe, validate
+from dface.stores.layouts import FORMAT_VERSION
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Location: TypeAlias = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Store:
+    """A store's absolute path or URL. It holds no data, so that tasks can carry it."""
+
+    path: str
+
+    @classmethod
+    def at(cls, location: Location, *children: str) -> Self:
+        """Name a place, whether or not it holds a store yet."""
+        filesystem, path = url_to_fs(os.fspath(location))
+        root = os.path.normpath(path) if isinstance(filesystem, LocalFileSystem) else os.fspath(location)
+        return cls("/".join([root.rstrip("/"), *children]))
+
+    @classmethod
+    def open(cls, location: Location, kind: str | None = None, *, unfinished: bool = False) -> Self:
+        """An existing store of a kind, or of any. Raises `StoreError` for anything else."""
+        store = cls.at(location)
+        attrs = store.attrs
+        if not attrs:
+            inner = cls.at(location, f"{kind or 'descriptors'}.zarr")
+            hint = f": did you mean {inner}?" if inner.attrs else ""
+            raise StoreError(f"{store} {'is not a dface store' if store.exists() else 'does not exist'}{hint}")
+        if attrs["format_version"] > FORMAT_VERSION:
+            raise StoreError(f"{store} has format {attrs['format_version']}, from a later dface: upgrade")
+        if kind not in (None, attrs["dface_store"]):
+            raise StoreError(f"{store} is a {attrs['dface_store']} store, and a {kind} store is needed")
+        if not (attrs["complete"] or unfinished):
+            raise StoreError(f"{store} is unfinished: run the command that began it again")
+        return store
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def filesystem(self) -> AbstractFileSystem:
+        return url_to_fs(self.path)[0]
+
+    def exists(self) -> bool:
+        return bool(self.filesystem.exists(self.path))
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """What the store says of itself. Empty if there is no dface store here."""
+        try:
+            attrs = dict(zarr.open_group(self.path, mode="r", use_consolidated=False).attrs)
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return {}
+        return attrs if "dface_store" in attrs else {}
+
+    @property
+    def recipe(self) -> Recipe:
+        return validate(self.attrs["recipe"])
+
+    def array(self, name: str, *, writable: bool = False) -> "zarr.Array[Any]":
+        array = zarr.open_array(self.path, path=name, mode="r+" if writable else "r", zarr_format=3)
+        # Zarr would otherwise compare every chunk with the fill value, and drop those that equal it.
+        return array.with_config({"write_empty_chunks": True})
+
+    def read(self, name: str, where: Any = ...) -> Array:
+        return np.asarray(self.array(name)[where])
+
+    def read_rows(self, name: str, rows: Integers) -> Array:
+        """Rows in any order. Each chunk is read once."""
+        return np.asarray(self.array(name).oindex[rows])
+
+    def write(self, name: str, where: Any, values: Any) -> None:
+        """Tasks write whole chunks: two writers in one chunk would lose rows."""
+        self.array(name, writable=True)[where] = values
+
+    def dataset(self) -> "xr.Dataset":
+        import xarray as xr  # slow to import, and of no use to a worker
+
+        return xr.open_zarr(self.path, consolidated=False)  # type: ignore[no-any-return]
+
+
+def fingerprint(*parts: Any) -> str:
+    """A short hash of arrays and of anything that JSON can hold."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
+            digest.update(part.tobytes())
+        else:
+            digest.update(json.dumps(part, sort_keys=True, default=list).encode())
+    return digest.hexdigest()[:16]
