@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dface import datasets as datasets
     from dface.errors import DfaceError as DfaceError
-    from dface.evaluation.protocols import evaluate as evaluate
+    from dface.evaluation.evaluate import evaluate as evaluate
     from dface.method.descriptor import FaceDescriptor as FaceDescriptor
     from dface.method.estimators import RICA as RICA
     from dface.method.estimators import WPCA as WPCA
@@ -29,7 +29,7 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "errors": ["DfaceError"],
-    "evaluation.protocols": ["evaluate"],
+    "evaluation.evaluate": ["evaluate"],
     "method.descriptor": ["FaceDescriptor"],
     "method.estimators": ["RICA", "WPCA"],
     "method.joint_bayesian": ["JointBayesian"],

@@ -16,18 +16,33 @@ CANVAS = (180, 145)
 # The LFW-a frame, and the (row, column) in it of the canvas's first pixel.
 LFW_FRAME = (250, 250)
 CANVAS_CORNER = (35, 53)
+# LFW-a's median eye positions as (x, y) on the canvas, the image's left one first.
+CANVAS_EYES = ((49.5, 78.5), (96.0, 77.7))
+
+_COMPLETE = ("ica", "ica-natural")
 
 MIN_FACES = 10
 MAX_SAMPLE = 30_000  # the Gram matrix of so many faces takes 3.6 GB
 
 # The settings that decide the filters and codebooks, and those that decide how words are counted.
-VOCABULARY_KEYS = ("filters", "n_filters", "patch_size", "dimensions", "reconstruction", "patches", "words")
+VOCABULARY_KEYS = (
+    *("blocks", "landmarks", "filters", "n_filters", "patch_size"),
+    *("dimensions", "reconstruction", "patches", "words"),
+)
 CODING_KEYS = ("coding", "neighbors", "beta")
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
     "paper-10k": {"words": 10_000, "neighbors": 60},
+    "ica-natural": {"filters": "ica-natural"},
+    "lbp": {"filters": "lbp"},
+    "le": {"filters": "ring", "words": 256, "coding": "hard"},
+    "highdimlbp": {"filters": "lbp", "blocks": "landmarks", "patch_size": 7, "flip": False},
 }
+
+LBP_CODES = 59  # the uniform patterns of 8 bits, and one for all the rest
+LBP_CELLS = {"grid": 3, "landmarks": 4}  # along each side of a block
+RING_SAMPLES = 25
 
 
 class Coding(NamedTuple):
@@ -43,18 +58,26 @@ class Recipe(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    filters: Literal["pixels", "ica", "rica"] = "rica"
-    patch_size: int = Field(11, ge=3, le=31)
+    lighting: Literal["none", "tan-triggs"] = "none"
+    blocks: Literal["grid", "landmarks"] = "grid"
+    landmarks: tuple[str, ...] = ()
+
+    filters: Literal["pixels", "ica", "rica", "ica-natural", "ring", "lbp"] = "rica"
+    patch_size: int = Field(default_factory=lambda so_far: _usual_patch_size(so_far), ge=3, le=31)
     dimensions: int = Field(16, ge=2, le=256)
-    n_filters: int = Field(default_factory=lambda so_far: _usual_n_filters(so_far), ge=2, le=1024)
+    n_filters: int = Field(default_factory=lambda so_far: _usual_n_filters(so_far), ge=0, le=1024)
     reconstruction: float = Field(0.03, gt=0, le=1e6)
     patches: int = Field(100_000, ge=100, le=2_000_000)
-    words: int = Field(4096, ge=2, le=65_536)
+    words: int = Field(default_factory=lambda so_far: _usual_words(so_far), ge=2, le=65_536)
 
-    coding: Literal["hard", "soft", "fasa"] = "soft"
+    coding: Literal["hard", "soft", "fasa"] = Field(
+        default_factory=lambda so_far: "hard" if so_far["filters"] == "lbp" else "soft"
+    )
     neighbors: int = Field(default_factory=lambda so_far: _usual_neighbors(so_far), ge=1, le=1024)
     beta: float = Field(0.2, ge=0, le=1e6)
 
+    projection: Literal["global", "blocks"] = "global"
+    variance: float = Field(0.4, gt=0, lt=1)
     components: Annotated[int, Field(ge=1)] | Literal["auto", "raw"] = "auto"
     max_components: int = Field(900, ge=1)
     flip: bool = True
@@ -64,13 +87,13 @@ class Recipe(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _ica_is_complete(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        if settings.get("filters") == "ica" and "n_filters" in settings:
+        if settings.get("filters") in _COMPLETE and "n_filters" in settings:
             return {"dimensions": settings["n_filters"], **settings}
         return settings
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        pixels, is_learnt = self.patch_size**2, self.filters != "pixels"
+        pixels, is_learnt = self.patch_size**2, self.filters in ("rica", *_COMPLETE)
         for is_wrong, cause in [
             (self.patch_size % 2 == 0, "patch_size must be odd, for a patch to have a centre"),
             (is_learnt and self.dimensions >= pixels, f"dimensions must be below a patch's {pixels} pixels"),
@@ -81,6 +104,17 @@ class Recipe(BaseModel):
             (
                 self.filters != "rica" and self.n_filters != _usual_n_filters(dict(self)),
                 f"filters={self.filters} has n_filters={_usual_n_filters(dict(self))}",
+            ),
+            (self.filters == "ring" and self.patch_size < 9, "filters=ring needs a patch_size of 9 or more"),
+            (
+                self.filters == "lbp" and (self.coding, self.words) != ("hard", _usual_words(dict(self))),
+                f"filters=lbp has coding=hard and words={_usual_words(dict(self))}",
+            ),
+            (self.blocks == "landmarks" and self.flip, "blocks=landmarks needs flip=false"),
+            (self.blocks == "grid" and self.landmarks, "landmarks need blocks=landmarks"),
+            (
+                self.projection == "blocks" and isinstance(self.components, int),
+                "projection=blocks takes variance, not a number of components",
             ),
             (self.words > self.patches, f"words={self.words} is more than patches={self.patches}"),
             (self.neighbors > self.words, f"neighbors={self.neighbors} is more than words={self.words}"),
@@ -94,6 +128,10 @@ class Recipe(BaseModel):
         if self.coding == "hard":
             return Coding("hard", 1, 0.0)
         return Coding(self.coding, self.neighbors, self.beta)
+
+    @property
+    def reduction(self) -> Literal["global", "blocks", "raw"]:
+        return "raw" if self.components == "raw" else self.projection
 
     @property
     def n_views(self) -> int:
@@ -140,7 +178,14 @@ def gather_settings(preset: str | None, recipe: RecipeSource, settings: Mapping[
     return {**PRESETS[preset or "paper"], **(recipe or {}), **settings}
 
 
+def refuse_unknown(keys: Iterable[str]) -> None:
+    for key in keys:
+        if key not in Recipe.model_fields:
+            raise SettingError(f"unknown setting {key!r}: {_suggest(key, Recipe.model_fields)}")
+
+
 def validate(settings: Mapping[str, Any]) -> Recipe:
+    refuse_unknown(settings)
     try:
         return Recipe(**settings)
     except ValidationError as error:
@@ -148,8 +193,6 @@ def validate(settings: Mapping[str, Any]) -> Recipe:
         if not first["loc"]:
             raise SettingError(f"impossible settings: {first['ctx']['error']}") from None
         key, cause = str(first["loc"][0]), first["msg"].removeprefix("Input ")
-        if first["type"] == "extra_forbidden":
-            raise SettingError(f"unknown setting {key!r}: {_suggest(key, Recipe.model_fields)}") from None
         if key == "components":
             cause = "should be a whole number above 0, 'auto' or 'raw'"
         raise SettingError(f"impossible setting {key}={first['input']}: it {cause}") from None
@@ -166,14 +209,22 @@ def inherit(base: Recipe | None, settings: Mapping[str, Any]) -> Recipe:
     return recipe
 
 
+def _usual_patch_size(settings: Mapping[str, Any]) -> int:
+    return {"lbp": 5, "ring": 17}.get(settings["filters"], 11)
+
+
 def _usual_n_filters(settings: Mapping[str, Any]) -> int:
-    if settings["filters"] == "pixels":
-        return int(settings["patch_size"] ** 2)
-    return int(settings["dimensions"] * (2 if settings["filters"] == "rica" else 1))
+    dimensions, pixels = settings["dimensions"], settings["patch_size"] ** 2
+    counts = {"pixels": pixels, "rica": 2 * dimensions, "ring": RING_SAMPLES, "lbp": 0}
+    return int(counts.get(settings["filters"], dimensions))
+
+
+def _usual_words(settings: Mapping[str, Any]) -> int:
+    return LBP_CODES * LBP_CELLS[settings["blocks"]] ** 2 if settings["filters"] == "lbp" else 4096
 
 
 def _usual_neighbors(settings: Mapping[str, Any]) -> int:
-    return int(min(15 if settings["filters"] == "ica" else 40, settings["words"]))
+    return int(min(15 if settings["filters"] in _COMPLETE else 40, settings["words"]))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

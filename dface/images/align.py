@@ -7,13 +7,9 @@ from PIL import Image
 
 from dface.arrays import Floats, Pixels
 from dface.errors import ImageError, SettingError
-from dface.recipe import CANVAS, CANVAS_CORNER, LFW_FRAME, WINDOW
+from dface.recipe import CANVAS, CANVAS_CORNER, CANVAS_EYES, LFW_FRAME, WINDOW
 
 ALIGNMENTS = ("lfw", "crop", "eyes")
-
-# LFW-a's median eye positions, the image's left one first.
-CANVAS_EYES: Floats = np.array([[102.5, 113.5], [149.0, 112.7]]) - CANVAS_CORNER[::-1]
-CANVAS_EYES.flags.writeable = False
 
 _MIN_CROP_SIDE = 8
 _MIN_EYE_DISTANCE = 2
@@ -72,7 +68,7 @@ def _stretch_crop(image: Pixels) -> tuple[Pixels, Floats]:
 
 def _place_eyes(image: Pixels, eyes: Floats) -> tuple[Pixels, Floats]:
     # On points as complex numbers, a similarity is z → turn × z + offset.
-    (left, right), (canvas_left, canvas_right) = eyes @ (1, 1j), CANVAS_EYES @ (1, 1j)
+    (left, right), (canvas_left, canvas_right) = eyes @ (1, 1j), np.array(CANVAS_EYES) @ (1, 1j)
     turn = (canvas_right - canvas_left) / (right - left)
     offset = canvas_left - turn * left
     transform = np.array([[turn.real, -turn.imag, offset.real], [turn.imag, turn.real, offset.imag]])

@@ -83,7 +83,8 @@ def _column_names(table: Table) -> dict[str, str]:
         if _NO_ARRAY_NAME.search(column) or len(column.encode()) > _MAX_NAME_BYTES:
             rule = "no slash, no dot or __ in front, not zarr.json, and short enough for a file"
             raise table.error(table.header_line, f"column {column!r} needs a name that can be stored: {rule}")
-        name = f"manifest_{column}" if column in _RESERVED else column
+        # A store lists its coordinates with spaces between them.
+        name = f"manifest_{column}" if column in _RESERVED else "_".join(column.split())
         if (joined := re.sub("[ -]", "_", name)) in EYE_COLUMNS:
             name = joined
         if columns.setdefault(name, column) != column:

@@ -113,7 +113,9 @@ def load_some(_: Any, array: Any, position: Any, count: Any) -> Any:
 @_operation
 def keep_first(_: Any, vector: Any, count: Any) -> Any:
     """A vector of `LANES` with zeros after the first ``count``."""
-    return _emits(vector(vector, count), lambda e: e.builder.select(e.first_lanes(1), e.values[0], e.result(None)))
+    return _emits(
+        vector(vector, count), lambda e: e.builder.select(e.first_lanes(1), e.values[0], e.result(None))
+    )
 
 
 @_operation
@@ -211,7 +213,9 @@ def highest(_: Any, vector: Any) -> Any:
 def add_neighbours(_: Any, first: Any, second: Any) -> Any:
     """The sums of lanes 0 and 1, 2 and 3, … of one float vector, followed by those of the other."""
     evens, odds = range(0, 2 * first.lanes, 2), range(1, 2 * first.lanes, 2)
-    return _emits(first(first, second), lambda e: e.builder.fadd(e.pick(*e.values, evens), e.pick(*e.values, odds)))
+    return _emits(
+        first(first, second), lambda e: e.builder.fadd(e.pick(*e.values, evens), e.pick(*e.values, odds))
+    )
 
 
 @_operation
@@ -258,7 +262,9 @@ def multiply_pairs(_: Any, unsigned: Any, signed: Any) -> Any:
         if "+ssse3" in _FEATURES:  # LLVM does not find this instruction by itself
             register = ir.VectorType(_INT16, REGISTER_BYTES // 2)
             halves = range(REGISTER_BYTES), range(REGISTER_BYTES, 2 * REGISTER_BYTES)
-            dots = [e.call(f"x86.{x86}", register, *(e.pick(v, v, half) for v in as_bytes)) for half in halves]
+            dots = [
+                e.call(f"x86.{x86}", register, *(e.pick(v, v, half) for v in as_bytes)) for half in halves
+            ]
             return e.pick(dots[0], dots[1], range(REGISTER_BYTES))
         products = []
         for member in range(2):

@@ -1,9 +1,13 @@
 """Where the blocks lie on a face."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from dface.arrays import Pixels
+from dface.arrays import Floats, Pixels
 from dface.errors import InputError
+from dface.method import pyramid
+from dface.method.lighting import tan_triggs
 from dface.recipe import CANVAS, CANVAS_CORNER, LFW_FRAME, WINDOW, Recipe
 
 BLOCK = (30, 27)
@@ -16,25 +20,41 @@ def _starts(axis: int) -> range:
 
 
 # The (row, column) on the canvas of each block's first pixel, row by row.
-CORNERS = [(row, column) for row in _starts(0) for column in _starts(1)]
-N_BLOCKS = len(CORNERS)
+GRID = [(row, column) for row in _starts(0) for column in _starts(1)]
+
+
+def count_blocks(recipe: Recipe) -> int:
+    return len(GRID) if recipe.blocks == "grid" else len(pyramid.SCALES) * count_landmarks(recipe)
+
+
+def count_landmarks(recipe: Recipe) -> int:
+    return 0 if recipe.blocks == "grid" else len(recipe.landmarks or pyramid.PLACED_LANDMARKS)
 
 
 def region_shape(recipe: Recipe) -> tuple[int, int]:
     """The size of a block with the margin that its patches reach into."""
-    return BLOCK[0] + recipe.patch_size - 1, BLOCK[1] + recipe.patch_size - 1
+    height, width = BLOCK if recipe.blocks == "grid" else pyramid.BLOCK
+    return height + recipe.patch_size - 1, width + recipe.patch_size - 1
 
 
-def cut_regions(canvases: Pixels, block: int, recipe: Recipe) -> Pixels:
-    """One block, with its margin, of each (face, row, column) canvas."""
-    top, left = (start - recipe.patch_size // 2 for start in CORNERS[block])
+def cut_regions(
+    canvases: Pixels, recipe: Recipe, n_views: int = 1, landmarks: Floats | None = None
+) -> Iterator[Pixels]:
+    """Each block's (face × view, row, column) regions of (face, row, column) canvases. View 1 is mirrored.
+
+    ``landmarks`` are the (face, landmark, 2) canvas positions (x, y) of any that the recipe names.
+    """
+    if recipe.lighting == "tan-triggs":
+        canvases = np.array([tan_triggs(canvas) for canvas in canvases], np.uint8).reshape(canvases.shape)
     height, width = region_shape(recipe)
-    return canvases[:, top : top + height, left : left + width]
-
-
-def with_mirrors(canvases: Pixels, n_views: int) -> Pixels:
-    """Each canvas followed, if there are two views, by its mirror image: (face × view, row, column)."""
-    return np.stack([canvases, canvases[:, :, ::-1]][:n_views], axis=1).reshape(-1, *CANVAS)
+    if recipe.blocks == "landmarks":
+        if recipe.landmarks and landmarks is None:
+            raise InputError(f"the recipe needs the landmarks {', '.join(recipe.landmarks)}")
+        yield from pyramid.cut_around(canvases, landmarks, height)
+        return
+    views = np.stack([canvases, canvases[:, :, ::-1]][:n_views], axis=1).reshape(-1, *CANVAS)
+    for top, left in np.array(GRID) - recipe.patch_size // 2:
+        yield views[:, top : top + height, left : left + width]
 
 
 def as_canvases(faces: object) -> Pixels:

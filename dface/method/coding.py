@@ -8,6 +8,7 @@ from dface.arrays import Floats, Pixels
 from dface.kernels.filtering import unit_responses
 from dface.kernels.nearest import Neighbors, index_words, nearest_words
 from dface.kernels.pooling import smooth, soft_weights, sum_pool
+from dface.method.lbp import PatternCoder
 from dface.method.subspace import reduce_filters
 from dface.recipe import Coding, Recipe
 
@@ -44,6 +45,10 @@ class BlockCoder:
         neighbors, smoothed = self._neighbors_of_words[k], np.zeros_like(hard)
         smooth(hard, neighbors.words, soft_weights(neighbors, k, coding.beta), smoothed)
         return smoothed
+
+
+def make_coder(filters: Floats, codebook: Floats, recipe: Recipe) -> BlockCoder | PatternCoder:
+    return PatternCoder(recipe) if recipe.filters == "lbp" else BlockCoder(filters, codebook, recipe)
 
 
 def _weights(neighbors: Neighbors, coding: Coding) -> Floats:

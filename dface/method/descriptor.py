@@ -14,8 +14,8 @@ from tqdm import tqdm
 
 from dface.arrays import Floats
 from dface.method import wpca
-from dface.method.blocks import N_BLOCKS, as_canvases, cut_regions
-from dface.method.coding import BlockCoder, hellinger
+from dface.method.blocks import as_canvases, cut_regions
+from dface.method.coding import hellinger, make_coder
 from dface.method.encoder import Encoder, flip_free
 from dface.method.sampling import choose_sample, digest_faces, sample_patches
 from dface.method.vocabulary import Vocabulary, learn_vocabulary
@@ -77,17 +77,16 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         sample = canvases[choose_sample(digest_faces(canvases), recipe)]
         n_components = recipe.n_components(len(sample))
 
-        def learn(block: int) -> tuple[Vocabulary, Floats]:
-            regions = cut_regions(sample, block, recipe)
-            vocabulary = learn_vocabulary(sample_patches(regions, block, recipe), block, recipe)
-            [histograms] = BlockCoder(*vocabulary, recipe).histograms(regions, [recipe.word_coding])
-            return vocabulary, hellinger(histograms, N_BLOCKS)
+        blocks = list(cut_regions(sample, recipe))
 
-        vocabularies, features = zip(*self._map(learn, range(N_BLOCKS), "block"), strict=True)
-        mixtures = np.empty((len(sample), 0), np.float32)
-        if n_components:
-            mixtures = wpca.decompose(wpca.gram_matrix(features), n_components).mixtures
-        projections = [wpca.learn_projection(block, mixtures) for block in features]
+        def learn(block: int) -> tuple[Vocabulary, Floats]:
+            regions = blocks[block]
+            vocabulary = learn_vocabulary(sample_patches(regions, block, recipe), block, recipe)
+            [histograms] = make_coder(*vocabulary, recipe).histograms(regions, [recipe.word_coding])
+            return vocabulary, hellinger(histograms, len(blocks))
+
+        vocabularies, features = zip(*self._map(learn, range(len(blocks)), "block"), strict=True)
+        projections = list(map(wpca.learn_projection, features, _mixtures(features, recipe, n_components)))
         parts = (*zip(*vocabularies, strict=True), *zip(*projections, strict=True))
         self.encoder_ = Encoder(recipe, *map(np.stack, parts))
         return self
@@ -108,3 +107,14 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         n_threads = os.cpu_count() if self.n_jobs in (None, -1) else self.n_jobs
         with threadpool_limits(1), ThreadPoolExecutor(n_threads) as pool:
             return list(tqdm(pool.map(function, jobs), total=len(jobs), unit=unit, disable=not self.progress))
+
+
+def _mixtures(features: Sequence[Floats], recipe: Recipe, n_components: int) -> list[Floats]:
+    """For each block, how the training faces mix to make the components."""
+    if recipe.reduction == "raw":
+        return [block[:, :0] for block in features]
+    if recipe.reduction == "global":
+        return [wpca.decompose(wpca.gram_matrix(features), n_components).mixtures] * len(features)
+    own = [wpca.decompose(block @ block.T, recipe.variance).mixtures for block in features]
+    counts = [mixtures.shape[1] for mixtures in own]
+    return [wpca.place_block(mixtures, counts, block) for block, mixtures in enumerate(own)]

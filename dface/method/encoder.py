@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from dface.arrays import Floats, Pixels
-from dface.method.blocks import cut_regions, with_mirrors
-from dface.method.coding import BlockCoder, hellinger
+from dface.method.blocks import cut_regions
+from dface.method.coding import BlockCoder, hellinger, make_coder
+from dface.method.lbp import PatternCoder
 from dface.method.wpca import to_unit
 from dface.recipe import Recipe
 
@@ -22,14 +23,14 @@ class Encoder:
     projection: Floats  # (block, word, component); no components if the descriptor is raw
 
     @cached_property
-    def _coders(self) -> list[BlockCoder]:
-        return [BlockCoder(*block, self.recipe) for block in zip(self.filters, self.codebook, strict=True)]
+    def _coders(self) -> list[BlockCoder | PatternCoder]:
+        return [make_coder(*block, self.recipe) for block in zip(self.filters, self.codebook, strict=True)]
 
-    def histograms(self, canvases: Pixels) -> Iterator[Floats]:
+    def histograms(self, canvases: Pixels, landmarks: Floats | None = None) -> Iterator[Floats]:
         """Each block's (face, view, word) histograms of (face, row, column) canvases, one block at a time."""
-        views = with_mirrors(canvases, self.recipe.n_views)
-        for block, coder in enumerate(self._coders):
-            [histograms] = coder.histograms(cut_regions(views, block, self.recipe), [self.recipe.word_coding])
+        blocks = cut_regions(canvases, self.recipe, self.recipe.n_views, landmarks)
+        for coder, regions in zip(self._coders, blocks, strict=True):
+            [histograms] = coder.histograms(regions, [self.recipe.word_coding])
             yield histograms.reshape(len(canvases), self.recipe.n_views, self.recipe.words)
 
     def project(self, histograms: Iterable[Floats]) -> Floats:

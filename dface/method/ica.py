@@ -70,7 +70,11 @@ def solve_rica(
         return cost, gradient.ravel()
 
     solution = minimize(
-        objective, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": max_iterations, "ftol": 1e-7}
+        objective,
+        start.ravel(),
+        jac=True,
+        method="L-BFGS-B",
+        options={"maxiter": max_iterations, "ftol": 1e-7},
     )
     if solution.nit >= max_iterations:
         _warn_unconverged("RICA", max_iterations)

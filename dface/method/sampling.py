@@ -25,6 +25,8 @@ def choose_sample(digests: Integers, recipe: Recipe) -> Integers:
 def count_patches(regions_shape: tuple[int, ...], recipe: Recipe) -> int:
     """How many patches `sample_patches` takes from (face, row, column) regions: at most all there are."""
     n_faces, height, width = regions_shape
+    if recipe.filters == "lbp":
+        return 0
     return min(recipe.patches, n_faces * (height - recipe.patch_size + 1) * (width - recipe.patch_size + 1))
 
 

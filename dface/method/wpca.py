@@ -1,6 +1,6 @@
 """Whitening PCA through the Gram matrix, which is small where descriptors are long, and a sum over blocks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import iadd
 from typing import NamedTuple
@@ -20,6 +20,7 @@ class Spectrum(NamedTuple):
     variances: Floats  # (component,)
     mixtures: Floats  # (sample, component); each column sums to zero
     offsets: Floats  # (sample,): each sample's dot product with the mean
+    shares_before: Floats  # (component,): the share of the variance that the earlier components hold
 
 
 def gram_matrix(blocks: Iterable[Floats]) -> Floats:
@@ -32,8 +33,11 @@ def sum_products(pairs: Iterable[tuple[Floats, Floats]]) -> Floats:
     return reduce(iadd, (rows @ columns.T for rows, columns in pairs))
 
 
-def decompose(gram: Floats, n_components: int) -> Spectrum:
-    """From the lower triangle of the (sample, sample) dot products, which it destroys."""
+def decompose(gram: Floats, keep: int | float) -> Spectrum:
+    """From the lower triangle of the (sample, sample) dot products, which it destroys.
+
+    ``keep`` is a number of components or, as a float, the least share of the variance that they must hold.
+    """
     n_samples, largest = len(gram), float(gram.diagonal().max())
     for row in range(n_samples):
         gram[row, row + 1 :] = 0
@@ -43,14 +47,20 @@ def decompose(gram: Floats, n_components: int) -> Spectrum:
     term = (offsets - offsets.mean() / 2).astype(np.float32)
     gram -= term
     gram -= term[:, None]
-    values, vectors = leading_eigenvectors(gram, n_components)
+    scatter = gram.trace(dtype=np.float64)
+    values, vectors = leading_eigenvectors(gram, n_samples - 1 if isinstance(keep, float) else keep)
+    shares_before = (np.cumsum(values, dtype=np.float64) - values) / max(scatter, 1e-30)
+    n_components = max(int(np.searchsorted(shares_before, keep)), 1) if isinstance(keep, float) else keep
+    values, vectors = values[:n_components], vectors[:n_components]
     rank = np.count_nonzero(values > _NOISE * max(values[0], largest * np.sqrt(n_samples)))
     if rank < n_components:
         raise InputError(f"the faces differ in only {rank} ways, too few for {n_components} components")
     vectors -= vectors.mean(axis=1, keepdims=True, dtype=np.float64)
     signs = np.sign(vectors[np.arange(n_components), np.abs(vectors).argmax(axis=1)])
     vectors *= (signs * (n_samples - 1) ** 0.5 / values)[:, None]
-    return Spectrum(values / (n_samples - 1), vectors.T, offsets.astype(np.float32))
+    return Spectrum(
+        values / (n_samples - 1), vectors.T, offsets.astype(np.float32), shares_before[:n_components]
+    )
 
 
 def learn_projection(features: Floats, mixtures: Floats) -> tuple[Floats, Floats]:
@@ -64,6 +74,17 @@ def project_products(products: Floats, spectrum: Spectrum) -> Floats:
     centred = products - spectrum.offsets
     centred -= centred.mean(axis=1, keepdims=True)
     return centred @ spectrum.mixtures
+
+
+def place_block(mixtures: Floats, counts: Sequence[int], block: int) -> Floats:
+    """Block-wise WPCA as one projection: a block's own mixtures, among zeros for the other blocks' components."""
+    return np.pad(mixtures, [(0, 0), (sum(counts[:block]), sum(counts[block + 1 :]))])
+
+
+def factorise(gram: Floats) -> Floats:
+    """Vectors that have the dot products in a Gram matrix's lower triangle, which it destroys."""
+    values, vectors = leading_eigenvectors(gram, len(gram))
+    return vectors.T * np.sqrt(np.maximum(values, 0))  # type: ignore[no-any-return]
 
 
 def to_unit(vectors: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from dface.arrays import Flags, Floats
 from dface.errors import StoreError
 from dface.method.encoder import Encoder, flip_free
+from dface.pipeline.landmarks import read_landmarks, with_landmarks
 from dface.pipeline.workers import Task, Workers, length, spans
 from dface.stores.layouts import OK
 from dface.stores.store import Store
@@ -17,8 +18,11 @@ from dface.stores.writer import COLUMN_CHUNK, Writer
 _LOADING = threading.Lock()
 
 
-def encode_faces(faces: Store, model: Store, descriptors: Store, workers: Workers, *, raw: bool = False) -> None:
+def encode_faces(
+    faces: Store, model: Store, descriptors: Store, workers: Workers, *, raw: bool = False
+) -> None:
     recipe, model_print = model.recipe, model.attrs["fingerprint"]
+    with_landmarks(recipe, faces, is_fixed=True)
     made_from = {"faces": faces.attrs["fingerprint"], "model": model_print, "raw": raw}
     writer = Writer(descriptors, "descriptors", made_from, recipe.model_dump())
     if writer.is_complete:
@@ -76,7 +80,8 @@ def _encode_chunk(
 
     def histograms() -> Iterator[Floats]:
         kept = descriptors.array("histogram", writable=True) if raw else None
-        for block, values in enumerate(encoder.histograms(faces.read("pixels", rows)[is_usable])):
+        landmarks = read_landmarks(faces, np.r_[rows][is_usable], encoder.recipe)
+        for block, values in enumerate(encoder.histograms(faces.read("pixels", rows)[is_usable], landmarks)):
             if kept is not None:
                 kept[rows, :, block : block + 1] = with_failures(values)[:, :, None]
             yield values

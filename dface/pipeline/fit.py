@@ -2,11 +2,8 @@
 
 from functools import partial
 
-import numpy as np
-
-from dface.arrays import Integers
-from dface.method.blocks import N_BLOCKS
-from dface.method.wpca import decompose, learn_projection
+from dface.method.wpca import decompose, learn_projection, place_block
+from dface.pipeline.landmarks import with_landmarks
 from dface.pipeline.learn import declare_vocabulary, learn
 from dface.pipeline.products import Products
 from dface.pipeline.sample import Sample, choose_rows
@@ -24,12 +21,15 @@ def fit_model(
     workers: Workers,
     *,
     base: Store | None = None,
-    among: Integers | None = None,
     keep_work: bool = False,
 ) -> None:
-    """Fit on the store's faces, or on those ``among`` some rows. A ``base`` model lends its vocabulary."""
-    rows = choose_rows(faces, recipe, among)
-    made_from = {"faces": fingerprint(faces.read("digest")[rows]), "base model": base and base.attrs["fingerprint"]}
+    """Fit on a sample of the store's faces. A ``base`` model lends its vocabulary."""
+    recipe = with_landmarks(recipe, faces, is_fixed=base is not None)
+    rows = choose_rows(faces, recipe)
+    made_from = {
+        "faces": fingerprint(faces.read("digest")[rows]),
+        "base model": base and base.attrs["fingerprint"],
+    }
     writer = Writer(model, "model", made_from, recipe.model_dump())
     work = Work(Store(f"{model}.work"), made_from, recipe.model_dump())
     with work.session(keep_work):
@@ -37,38 +37,61 @@ def fit_model(
             return
         sample = Sample.gather(work.writer("sample"), faces, rows, 1, recipe, workers)
         vocabulary = base or learn(sample, work, workers)
-        sample.describe(vocabulary, range(N_BLOCKS), [recipe.word_coding], workers)
-        n_components = recipe.n_components(len(rows))
-        mixtures = _find_mixtures(sample, n_components, work, workers) if n_components else None
+        sample.describe(vocabulary, sample.blocks, [recipe.word_coding], workers)
+        spectra = _find_spectra(sample, work, workers)
+        counts = [spectrum.array("mixtures").shape[1] for spectrum in spectra]
 
         writer.begin()
         declare_vocabulary(writer, recipe)
-        writer.declare("mean", (N_BLOCKS, recipe.words), [1])
-        writer.declare("projection", (N_BLOCKS, recipe.words, n_components), [1])
-        write_block = partial(_write_block, model, vocabulary, sample.store, mixtures)
-        workers.run(writer, "project", [Task(partial(write_block, block)) for block in range(N_BLOCKS)], "blocks")
+        writer.declare("mean", (len(sample.blocks), recipe.words), [1])
+        writer.declare("projection", (len(sample.blocks), recipe.words, sum(counts)), [1])
+        write_block = partial(_write_block, model, vocabulary, sample.store, spectra, counts)
+        workers.run(
+            writer, "project", [Task(partial(write_block, block)) for block in sample.blocks], "blocks"
+        )
         learnt = model.read("codebook"), model.read("mean"), model.read("projection", 0)
         writer.seal(n_faces=len(rows), fingerprint=fingerprint(made_from, recipe.model_dump(), *learnt))
 
 
-def _find_mixtures(sample: Sample, n_components: int, work: Work, workers: Workers) -> Store:
-    writer = work.writer("products", "gram")
-    gram = Products.declare(writer, sample, sample, n_codings=1)
-    gram.add(writer, range(N_BLOCKS), workers)
-    writer.declare("mixtures", (sample.n_rows, n_components))
-    workers.run(writer, "decompose", [Task(partial(_decompose, gram, n_components))], "matrices")
-    return writer.store
+def _find_spectra(sample: Sample, work: Work, workers: Workers) -> list[Store]:
+    """Stores of `mixtures`: one for the whole face, one for each block, or none for a raw descriptor."""
+    recipe = sample.recipe
+    if recipe.reduction == "raw":
+        return []
+    if recipe.reduction == "blocks":
+        spectra = [work.writer("spectrum", f"spectrum-{block}") for block in sample.blocks]
+        tasks = [
+            Task(partial(_decompose_block, sample.store, block, recipe.variance, spectra[block]))
+            for block in sample.blocks
+        ]
+    else:
+        gram = Products.declare(work.writer("products", "gram"), sample, sample, n_codings=1)
+        gram.add(sample.blocks, workers)
+        spectra = [work.writer("spectrum")]
+        tasks = [Task(partial(_decompose, gram, recipe.n_components(sample.n_rows), spectra[0]))]
+    workers.run(sample.writer, "decompose", tasks, "matrices")
+    return [spectrum.store for spectrum in spectra]
 
 
-def _decompose(gram: Products, n_components: int) -> None:
-    gram.store.write("mixtures", ..., decompose(gram.matrix(0), n_components).mixtures)
+def _decompose(gram: Products, n_components: int, spectrum: Writer) -> None:
+    spectrum.put({"mixtures": decompose(gram.matrix(0), n_components).mixtures})
 
 
-def _write_block(model: Store, vocabulary: Store, sample: Store, mixtures: Store | None, block: int) -> None:
+def _decompose_block(sample: Store, block: int, variance: float, spectrum: Writer) -> None:
+    features = sample.read("features", (0, block))
+    spectrum.put({"mixtures": decompose(features @ features.T, variance).mixtures})
+
+
+def _write_block(
+    model: Store, vocabulary: Store, sample: Store, spectra: list[Store], counts: list[int], block: int
+) -> None:
     for name in ("filters", "codebook"):
         model.write(name, block, vocabulary.read(name, block))
     features = sample.read("features", (0, block))
-    weights = mixtures.read("mixtures") if mixtures else np.empty((len(features), 0), np.float32)
-    mean, projection = learn_projection(features, weights)
+    if len(spectra) > 1:
+        mixtures = place_block(spectra[block].read("mixtures"), counts, block)
+    else:
+        mixtures = spectra[0].read("mixtures") if spectra else features[:, :0]
+    mean, projection = learn_projection(features, mixtures)
     model.write("mean", block, mean)
     model.write("projection", block, projection)

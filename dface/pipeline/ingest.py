@@ -24,7 +24,12 @@ _OUTCOMES = ("status", "reason", "digest")
 
 
 def ingest_images(
-    images: pd.DataFrame, source: str | Path, faces: Store, how: str, workers: Workers, chunk_size: int = CHUNK_SIZE
+    images: pd.DataFrame,
+    source: str | Path,
+    faces: Store,
+    how: str,
+    workers: Workers,
+    chunk_size: int = CHUNK_SIZE,
 ) -> None:
     """Read and align the images that `list_source` has listed."""
     if how not in ALIGNMENTS:
@@ -32,8 +37,12 @@ def ingest_images(
     if not 1 <= chunk_size <= _MAX_CHUNK_SIZE:
         raise SettingError(f"the chunk size must be from 1 to {_MAX_CHUNK_SIZE}, not {chunk_size}")
     if how == "eyes" and not set(EYE_COLUMNS) <= set(images):
-        raise InputError(f"{source} must be a manifest with the columns {', '.join(EYE_COLUMNS)} to align by eyes")
-    columns = {str(name): values.to_numpy() for name, values in images.drop(columns=["file", "stamp"]).items()}
+        raise InputError(
+            f"{source} must be a manifest with the columns {', '.join(EYE_COLUMNS)} to align by eyes"
+        )
+    columns = {
+        str(name): values.to_numpy() for name, values in images.drop(columns=["file", "stamp"]).items()
+    }
     made_from = {"images": fingerprint(images["stamp"], list(columns), *columns.values())}
     writer = Writer(faces, "faces", made_from, {"align": how})
     if writer.is_complete:
@@ -44,10 +53,19 @@ def ingest_images(
     for name in _OUTCOMES:
         writer.declare(name, [len(images)], [COLUMN_CHUNK], compress=True)
     writer.put_coordinates("face", columns)
+    marks = [
+        column.removesuffix("_x")
+        for column in columns
+        if column.endswith("_x") and f"{column[:-1]}y" in columns
+    ]
+    if marks:
+        writer.declare("landmarks", (len(images), len(marks), 2), [COLUMN_CHUNK])
+    points = images[[f"{mark}_{axis}" for mark in marks for axis in "xy"]].to_numpy(float)
+    points = points.reshape(len(images), len(marks), 2)
     files = images["file"].to_numpy()
     eyes = images.reindex(columns=EYE_COLUMNS).to_numpy(float).reshape(-1, 2, 2)
     tasks = [
-        Task(partial(_ingest_chunk, faces, rows, files[rows], eyes[rows], how), length(rows))
+        Task(partial(_ingest_chunk, faces, rows, files[rows], eyes[rows], points[rows], how), length(rows))
         for rows in spans(len(images), faces.array("pixels").chunks[0])
     ]
     workers.run(writer, "ingest", tasks, "faces", partial(_record, faces))
@@ -56,25 +74,32 @@ def ingest_images(
         example = f"{columns['name'][0]}: {faces.read('reason', 0)}"
         delete(faces)
         raise InputError(f"none of the {len(images):,} images of {source} can be used. {example}")
-    writer.seal(fingerprint=fingerprint(faces.read("digest"), list(columns), *columns.values()))
+    writer.seal(
+        landmark_names=marks, fingerprint=fingerprint(faces.read("digest"), list(columns), *columns.values())
+    )
 
 
-def _ingest_chunk(faces: Store, rows: slice, files: Array, eyes: Floats, how: str) -> dict[str, Array]:
+def _ingest_chunk(
+    faces: Store, rows: slice, files: Array, eyes: Floats, points: Floats, how: str
+) -> dict[str, Array]:
     canvases = np.zeros((len(files), *CANVAS), np.uint8)
     status, reason = np.full(len(files), OK, object), np.full(len(files), "", object)
+    landmarks = np.full(points.shape, np.nan)
     for place, file in enumerate(files):
         failure = "unreadable"
         try:
             image = read_grey(file)
             failure = "unaligned"
-            canvases[place], _ = align(image, how, eyes[place])
+            canvases[place], transform = align(image, how, eyes[place])
+            landmarks[place] = points[place] @ transform[:, :2].T + transform[:, 2]
         except ImageError as error:
             status[place], reason[place] = failure, str(error)
     faces.write("pixels", rows, canvases)
-    return {"row": np.r_[rows], "status": status, "reason": reason, "digest": digest_faces(canvases)}
+    outcomes = {"row": np.r_[rows], "status": status, "reason": reason, "digest": digest_faces(canvases)}
+    return outcomes | ({"landmarks": landmarks} if landmarks.size else {})
 
 
 def _record(faces: Store, chunks: list[dict[str, Array]]) -> None:
     rows = np.concatenate([chunk["row"] for chunk in chunks])
-    for name in _OUTCOMES:
+    for name in chunks[0].keys() - {"row"}:
         faces.array(name, writable=True).oindex[rows] = np.concatenate([chunk[name] for chunk in chunks])

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from dface.method.blocks import N_BLOCKS
+from dface.method.blocks import count_blocks
 from dface.method.sampling import count_patches, sample_patches
 from dface.method.vocabulary import learn_vocabulary
 from dface.pipeline.sample import Sample
@@ -19,22 +19,28 @@ def learn(sample: Sample, work: Work, workers: Workers) -> Store:
     if not patches.is_complete:
         n_patches = count_patches(sample.store.array("regions").shape[1:], recipe)
         patches.begin()
-        patches.declare("patches", (N_BLOCKS, n_patches, recipe.patch_size, recipe.patch_size), [1])
-        tasks = [Task(partial(_cut, sample.store, patches.store, block, recipe)) for block in range(N_BLOCKS)]
+        patches.declare(
+            "patches", (count_blocks(recipe), n_patches, recipe.patch_size, recipe.patch_size), [1]
+        )
+        tasks = [Task(partial(_cut, sample.store, patches.store, block, recipe)) for block in sample.blocks]
         workers.run(patches, "patches", tasks, "blocks")
         patches.seal()
     if not vocabulary.is_complete:
         vocabulary.begin()
         declare_vocabulary(vocabulary, recipe)
-        tasks = [Task(partial(_learn, patches.store, vocabulary.store, block, recipe)) for block in range(N_BLOCKS)]
+        tasks = [
+            Task(partial(_learn, patches.store, vocabulary.store, block, recipe)) for block in sample.blocks
+        ]
         workers.run(vocabulary, "learn", tasks, "blocks")
         vocabulary.seal()
     return vocabulary.store
 
 
 def declare_vocabulary(writer: Writer, recipe: Recipe) -> None:
-    writer.declare("filters", (N_BLOCKS, recipe.n_filters, recipe.patch_size, recipe.patch_size), [1])
-    writer.declare("codebook", (N_BLOCKS, recipe.words, recipe.n_filters), [1])
+    writer.declare(
+        "filters", (count_blocks(recipe), recipe.n_filters, recipe.patch_size, recipe.patch_size), [1]
+    )
+    writer.declare("codebook", (count_blocks(recipe), recipe.words, recipe.n_filters), [1])
 
 
 def _cut(sample: Store, patches: Store, block: int, recipe: Recipe) -> None:

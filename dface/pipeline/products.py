@@ -21,7 +21,7 @@ from dface.stores.writer import Writer
 class Products:
     """A matrix for each coding. Of a sample with itself, only the lower triangle is kept."""
 
-    store: Store
+    writer: Writer
     left: Store
     right: Store
     row_tiles: list[slice]
@@ -34,16 +34,20 @@ class Products:
         tile = (length(left.tiles[0]) + 1, length(right.tiles[0]))
         writer.begin()
         writer.declare("tiles", (n_codings, len(left.tiles), len(right.tiles), *tile), [1, 1, 1])
-        return cls(writer.store, left.store, right.store, left.tiles, right.tiles, n_codings)
+        return cls(writer, left.store, right.store, left.tiles, right.tiles, n_codings)
 
-    def add(self, writer: Writer, blocks: range, workers: Workers) -> None:
+    @property
+    def store(self) -> Store:
+        return self.writer.store
+
+    def add(self, blocks: range, workers: Workers) -> None:
         """Add the next blocks, whose features both samples have."""
         tasks = [
             Task(partial(self._add_to_tile, coding, row, column, blocks))
             for coding in range(self.n_codings)
             for row, column in self._places()
         ]
-        workers.run(writer, step_name("compare", blocks), tasks, "tiles")
+        workers.run(self.writer, step_name("compare", blocks), tasks, "tiles")
 
     def matrix(self, coding: int) -> Floats:
         matrix = np.zeros((self.row_tiles[-1].stop, self.column_tiles[-1].stop), np.float32)
@@ -70,6 +74,8 @@ class Products:
 
         tile[: length(rows), : length(columns)] += sum_products(map(read, blocks))
         if tile[-1, 0] != blocks.start or np.isnan(tile).any():
-            raise StoreError(f"some of the work beside {self.store} is lost: delete that folder, and run again")
+            raise StoreError(
+                f"some of the work beside {self.store} is lost: delete that folder, and run again"
+            )
         tile[-1, 0] = blocks.stop
         self.store.write("tiles", (coding, row, column), tile)

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Self
 
 import numpy as np
 
 from dface.arrays import Integers
 from dface.errors import InputError
-from dface.method.blocks import N_BLOCKS, cut_regions, region_shape, with_mirrors
-from dface.method.coding import BlockCoder, hellinger
+from dface.method.blocks import count_blocks, cut_regions, region_shape
+from dface.method.coding import hellinger, make_coder
 from dface.method.sampling import choose_sample
+from dface.pipeline.landmarks import read_landmarks
 from dface.pipeline.workers import Task, Workers, length, spans
 from dface.recipe import Coding, Recipe
 from dface.stores.layouts import OK
@@ -48,7 +50,9 @@ class Sample:
         faces_per_tile = -(-len(rows) // n_tiles)
         tiles = spans(n_rows, faces_per_tile * n_views)
         writer.begin()
-        writer.declare("regions", (N_BLOCKS, n_rows, *region_shape(recipe)), [1, length(tiles[0])])
+        writer.declare(
+            "regions", (count_blocks(recipe), n_rows, *region_shape(recipe)), [1, length(tiles[0])]
+        )
         tasks = [
             Task(partial(_gather, faces, rows[some], n_views, writer.store, tile, recipe), length(some))
             for some, tile in zip(spans(len(rows), faces_per_tile), tiles, strict=True)
@@ -61,37 +65,47 @@ class Sample:
         return self.writer.store
 
     @property
+    def blocks(self) -> range:
+        return range(count_blocks(self.recipe))
+
+    @property
     def n_rows(self) -> int:
         return int(self.tiles[-1].stop)
 
     def describe(self, vocabulary: Store, blocks: range, codings: Sequence[Coding], workers: Workers) -> None:
         """Write some blocks' `features`: their parts of the Hellinger-normalised descriptor, in each coding."""
-        shape = (len(codings), N_BLOCKS, self.n_rows, self.recipe.words)
+        shape = (len(codings), len(self.blocks), self.n_rows, self.recipe.words)
         self.writer.declare("features", shape, [1, 1, length(self.tiles[0])])
         tasks = [
-            Task(partial(_describe, self.store, vocabulary, block, tile, codings, self.recipe), length(tile) / len(blocks))
+            Task(
+                partial(_describe, self.store, vocabulary, block, tile, codings, self.recipe),
+                length(tile) / len(blocks),
+            )
             for block in blocks
             for tile in self.tiles
         ]
         workers.run(self.writer, step_name("describe", blocks), tasks, "faces")
 
-    def drop_features(self) -> None:
-        delete(Store.at(self.store.path, "features"))
+    def drop_features(self, blocks: range, n_codings: int) -> None:
+        for coding, block in product(range(n_codings), blocks):
+            delete(Store.at(self.store.path, "features", "c", str(coding), str(block)))
 
 
 def step_name(step: str, blocks: range) -> str:
-    return step if len(blocks) == N_BLOCKS else f"{step} blocks {blocks.start + 1}-{blocks.stop}"
+    return f"{step} from block {blocks.start}" if blocks.start else step
 
 
 def _gather(faces: Store, rows: Integers, n_views: int, sample: Store, tile: slice, recipe: Recipe) -> None:
-    views = with_mirrors(faces.read_rows("pixels", rows), n_views)
-    for block in range(N_BLOCKS):
-        sample.write("regions", (block, tile), cut_regions(views, block, recipe))
+    blocks = cut_regions(
+        faces.read_rows("pixels", rows), recipe, n_views, read_landmarks(faces, rows, recipe)
+    )
+    for block, regions in enumerate(blocks):
+        sample.write("regions", (block, tile), regions)
 
 
 def _describe(
     sample: Store, vocabulary: Store, block: int, tile: slice, codings: Sequence[Coding], recipe: Recipe
 ) -> None:
-    coder = BlockCoder(vocabulary.read("filters", block), vocabulary.read("codebook", block), recipe)
+    coder = make_coder(vocabulary.read("filters", block), vocabulary.read("codebook", block), recipe)
     for coding, histograms in enumerate(coder.histograms(sample.read("regions", (block, tile)), codings)):
-        sample.write("features", (coding, block, tile), hellinger(histograms, N_BLOCKS))
+        sample.write("features", (coding, block, tile), hellinger(histograms, count_blocks(recipe)))

@@ -65,7 +65,9 @@ def fit(
     base = None if from_model is None else Store.open(from_model, "model")
     chosen = inherit(base and base.recipe, gather_settings(preset, recipe, settings))
     store = Store.at(model)
-    fit_model(Store.open(faces, "faces"), store, chosen, Workers(workers, progress), base=base, keep_work=keep_work)
+    fit_model(
+        Store.open(faces, "faces"), store, chosen, Workers(workers, progress), base=base, keep_work=keep_work
+    )
     return store.dataset()
 
 
@@ -80,7 +82,9 @@ def encode(
 ) -> xr.Dataset:
     """Describe every face with a model. ``raw`` keeps the histograms too."""
     store = Store.at(descriptors)
-    encode_faces(Store.open(faces, "faces"), Store.open(model, "model"), store, Workers(workers, progress), raw=raw)
+    encode_faces(
+        Store.open(faces, "faces"), Store.open(model, "model"), store, Workers(workers, progress), raw=raw
+    )
     return store.dataset()
 
 
@@ -111,11 +115,13 @@ def run(
         raise StoreError(f"{out} holds something else: choose a new or empty folder")
     if model is None:
         chosen = make_recipe(preset, recipe, **settings)
-        refuse_others(fitted, "model", recipe=chosen.model_dump())
+        refuse_others(fitted, "model", recipe=chosen.model_dump(exclude={"landmarks"}))
     else:
         fitted = Store.open(model, "model")
         chosen = fitted.recipe
-    refuse_others(descriptors, "descriptors", recipe=chosen.model_dump(), made_from={"raw": raw})
+    refuse_others(
+        descriptors, "descriptors", recipe=chosen.model_dump(exclude={"landmarks"}), made_from={"raw": raw}
+    )
 
     pool = Workers(workers, progress)
     ingest_images(list_source(source), source, faces, align, pool, chunk_size)

@@ -55,7 +55,10 @@ def summarise(scored: pd.DataFrame) -> dict[str, Any]:
         "accuracy": metrics.accuracy(scores, same, threshold),
         "threshold": threshold,
     }
-    if "fold" in usable and (usable.groupby("fold")["same"].nunique() == 2).sum() == usable["fold"].nunique() > 1:
+    if (
+        "fold" in usable
+        and (usable.groupby("fold")["same"].nunique() == 2).sum() == usable["fold"].nunique() > 1
+    ):
         accuracies = metrics.fold_accuracies(scores, same, usable["fold"])
         summary |= {
             "auc": metrics.mean_roc_auc(scores, same, usable["fold"]),

@@ -58,7 +58,7 @@ class Workers:
         record: Callable[[list[Any]], None] | None = None,
     ) -> None:
         """Run the tasks that the store does not have marked. ``record`` saves what some have returned."""
-        pending = np.flatnonzero(~writer.done(step, len(tasks))).tolist()
+        pending = np.flatnonzero(~writer.done(step, len(tasks))).tolist() if tasks else []
         if not pending:
             return
         results: dict[int, Any] = {}

@@ -31,6 +31,7 @@ _VOCABULARY = {
 LAYOUTS: dict[str, dict[str, Variable]] = {
     "faces": {
         "pixels": _pixels("face", "row", "column"),
+        "landmarks": _floats("face", "landmark", "axis"),
         "digest": Variable(("face",), np.uint64, 0),
         **_OUTCOME,
     },
@@ -46,7 +47,11 @@ LAYOUTS: dict[str, dict[str, Variable]] = {
         **_OUTCOME,
     },
     # What an evaluation keeps of a fold: its test faces' whitened components, before any normalising.
-    "fold": {"components": _floats("face", "view", "component")},
+    "fold": {
+        "components": _floats("face", "view", "component"),
+        "training": _floats("sample", "component"),
+        "shares_before": Variable(("component",), np.float64, np.nan),
+    },
     # The rest last only as long as a fit or a fold is under way.
     "vocabulary": _VOCABULARY,
     "sample": {
@@ -55,6 +60,6 @@ LAYOUTS: dict[str, dict[str, Variable]] = {
     },
     "products": {
         "tiles": Variable(("coding", "tile_row", "tile_column", "row", "column"), np.float32, 0),
-        "mixtures": _floats("face", "component"),
     },
+    "spectrum": {"mixtures": _floats("face", "component")},
 }

@@ -44,7 +44,9 @@ class Store:
         if not attrs:
             inner = cls.at(location, f"{kind or 'descriptors'}.zarr")
             hint = f": did you mean {inner}?" if inner.attrs else ""
-            raise StoreError(f"{store} {'is not a dface store' if store.exists() else 'does not exist'}{hint}")
+            raise StoreError(
+                f"{store} {'is not a dface store' if store.exists() else 'does not exist'}{hint}"
+            )
         if attrs["format_version"] > FORMAT_VERSION:
             raise StoreError(f"{store} has format {attrs['format_version']}, from a later dface: upgrade")
         if kind not in (None, attrs["dface_store"]):
@@ -90,7 +92,8 @@ class Store:
 
     def write(self, name: str, where: Any, values: Any) -> None:
         """Tasks write whole chunks: two writers in one chunk would lose rows."""
-        self.array(name, writable=True)[where] = values
+        if np.size(values):
+            self.array(name, writable=True)[where] = values
 
     def dataset(self) -> "xr.Dataset":
         import xarray as xr  # slow to import, and of no use to a worker

@@ -1,0 +1,3 @@
+from dface.cli import main
+
+main()

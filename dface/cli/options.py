@@ -1,0 +1,83 @@
+"""The options that several commands share."""
+
+from contextlib import AbstractContextManager, nullcontext
+from enum import StrEnum
+from typing import Annotated, Any
+
+from typer import Option
+
+from dface.errors import SettingError
+from dface.recipe import PRESETS, refuse_unknown
+
+
+class Alignment(StrEnum):
+    lfw = "lfw"
+    crop = "crop"
+    eyes = "eyes"
+
+
+_RECIPE, _WORK = "Recipe", "Where the work runs"
+ALIGN_HELP = (
+    "lfw: images in LFW's 250×250 frame. crop: each image is a face crop. eyes: positions from a manifest."
+)
+
+Align = Annotated[Alignment, Option(help=ALIGN_HELP, case_sensitive=False)]
+ChunkSize = Annotated[int, Option(help="Faces in one task.", rich_help_panel=_WORK)]
+Raw = Annotated[bool, Option("--raw", help="Keep the histograms too: 459 kB a view with the paper's recipe.")]
+KeepWork = Annotated[bool, Option("--keep-work", help="Keep MODEL.work, with the patches and histograms.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object to standard output.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
+
+Preset = Annotated[
+    str | None, Option(help=f"{', '.join(PRESETS)}.", show_default="paper", rich_help_panel=_RECIPE)
+]
+RecipeFile = Annotated[str | None, Option(metavar="FILE.toml", help="Settings.", rich_help_panel=_RECIPE)]
+Seed = Annotated[
+    int | None, Option(help="Of every random choice.", show_default="0", rich_help_panel=_RECIPE)
+]
+Set = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="One setting, such as words=1024. Repeat it.",
+        rich_help_panel=_RECIPE,
+    ),
+]
+From = Annotated[
+    str | None,
+    Option("--from", metavar="MODEL", help="Keep its filters and codebooks.", rich_help_panel=_RECIPE),
+]
+
+Workers = Annotated[int | None, Option(help="Cores to use here.", show_default="all", rich_help_panel=_WORK)]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster.", rich_help_panel=_WORK)]
+SchedulerFile = Annotated[
+    str | None, Option(metavar="FILE", help="Of a Dask cluster.", rich_help_panel=_WORK)
+]
+
+
+def parse_settings(
+    assignments: list[str] | None, seed: int | None, *, sweeps: bool = False
+) -> dict[str, Any]:
+    """Values stay text, which the recipe converts. Commas part the values of a list or a sweep."""
+    settings: dict[str, Any] = {}
+    for assignment in assignments or []:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise SettingError(f"--set takes KEY=VALUE, not {assignment!r}")
+        refuse_unknown([key])
+        values = [part.strip() for part in value.split(",")]
+        if len(values) > 1 and not sweeps and key != "landmarks":
+            raise SettingError(f"{key}={value} has several values, which only 'dface evaluate' takes")
+        settings[key] = values if len(values) > 1 or key == "landmarks" else value
+    return settings | ({} if seed is None else {"seed": seed})
+
+
+def cluster(workers: int | None, address: str | None, file: str | None) -> AbstractContextManager[None]:
+    if sum(choice is not None for choice in (workers, address, file)) > 1:
+        raise SettingError("give only one of --workers, --scheduler and --scheduler-file")
+    if address is None and file is None:
+        return nullcontext()
+    from dface.pipeline.workers import connect
+
+    return connect(address, file)

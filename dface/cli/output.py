@@ -1,0 +1,61 @@
+"""Results on standard output: one JSON object, or a table for people."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def show(result: Mapping[str, Any], as_json: bool, hide: tuple[str, ...] = ()) -> None:
+    if as_json:
+        print(json.dumps(result))
+        return
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold")
+    table.add_column(overflow="fold")
+    for key, value in result.items():
+        if key not in (*hide, "results", "scores", "first_failures") and value not in ([], {}):
+            table.add_row(key.replace("_", " "), _text(value))
+    for failure in result.get("first_failures", []):
+        table.add_row(failure["status"], _text(f"{failure['name']}: {failure['reason']}"))
+    console = Console(
+        markup=False, emoji=False, highlight=False, width=None if Console().is_terminal else 200
+    )
+    console.print(table)
+    if "results" in result:
+        console.print(_sweep_table(result))
+    for pair in result.get("scores", []):
+        print(*(_text(pair[key]) for key in ("score", "a", "b")), sep="\t")
+
+
+def pair_records(scored: "xr.Dataset") -> list[dict[str, Any]]:
+    """JSON has no NaN, so the score of a failed face is None."""
+    rows = zip(*(scored[name].values.tolist() for name in ("a", "b", "score")), strict=True)
+    return [{"a": a, "b": b, "score": None if math.isnan(score) else score} for a, b, score in rows]
+
+
+def _sweep_table(report: Mapping[str, Any]) -> Table:
+    figures = [key for key in report["results"][0] if key != "recipe" and not key.startswith("fold_")]
+    table = Table(*report["sweep"], *figures, box=None)
+    for result in report["results"]:
+        cells = [
+            *(result["recipe"][key] for key in report["sweep"]),
+            *(result.get(key, "") for key in figures),
+        ]
+        table.add_row(*map(_text, cells))
+    return table
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}={_text(item)}" for key, item in value.items() if item not in (None, []))
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    # A file's name must not drive the terminal.
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
