@@ -26,7 +26,7 @@ MAX_SAMPLE = 30_000  # the Gram matrix of so many faces takes 3.6 GB
 
 # The settings that decide the filters and codebooks, and those that decide how words are counted.
 VOCABULARY_KEYS = (
-    *("blocks", "landmarks", "filters", "n_filters", "patch_size"),
+    *("blocks", "landmarks", "border", "filters", "n_filters", "patch_size"),
     *("dimensions", "reconstruction", "patches", "words"),
 )
 CODING_KEYS = ("coding", "neighbors", "beta")
@@ -61,12 +61,13 @@ class Recipe(BaseModel):
     lighting: Literal["none", "tan-triggs"] = "none"
     blocks: Literal["grid", "landmarks"] = "grid"
     landmarks: tuple[str, ...] = ()
+    border: Literal["around", "inside"] = "around"
 
     filters: Literal["pixels", "ica", "rica", "ica-natural", "ring", "lbp"] = "rica"
     patch_size: int = Field(default_factory=lambda so_far: _usual_patch_size(so_far), ge=3, le=31)
     dimensions: int = Field(16, ge=2, le=256)
     n_filters: int = Field(default_factory=lambda so_far: _usual_n_filters(so_far), ge=0, le=1024)
-    reconstruction: float = Field(0.03, gt=0, le=1e6)
+    reconstruction: float = Field(0.1, gt=0, le=1e6)
     patches: int = Field(100_000, ge=100, le=2_000_000)
     words: int = Field(default_factory=lambda so_far: _usual_words(so_far), ge=2, le=65_536)
 
@@ -109,6 +110,10 @@ class Recipe(BaseModel):
             (
                 self.filters == "lbp" and (self.coding, self.words) != ("hard", _usual_words(dict(self))),
                 f"filters=lbp has coding=hard and words={_usual_words(dict(self))}",
+            ),
+            (
+                self.border == "inside" and (self.filters == "lbp" or self.patch_size > 25),
+                "border=inside needs a patch_size of at most 25, and filters other than lbp",
             ),
             (self.blocks == "landmarks" and self.flip, "blocks=landmarks needs flip=false"),
             (self.blocks == "grid" and self.landmarks, "landmarks need blocks=landmarks"),
@@ -153,8 +158,7 @@ class Recipe(BaseModel):
         if self.components != "raw" and self.components >= n_faces:
             raise InputError(
                 f"components={self.components} needs more than {self.components} different faces in the "
-                f"fit, and there are {n_faces}"
-                + (": raise the setting 'sample'" if n_faces == self.sample else "")
+                f"fit, and there are {n_faces}" + (": raise the setting 'sample'" if n_faces == self.sample else "")
             )
         return 0 if self.components == "raw" else self.components
 
@@ -210,7 +214,7 @@ def inherit(base: Recipe | None, settings: Mapping[str, Any]) -> Recipe:
 
 
 def _usual_patch_size(settings: Mapping[str, Any]) -> int:
-    return {"lbp": 5, "ring": 17}.get(settings["filters"], 11)
+    return {"lbp": 5, "ring": 25}.get(settings["filters"], 11)
 
 
 def _usual_n_filters(settings: Mapping[str, Any]) -> int:

@@ -85,9 +85,7 @@ def ingest(
 ) -> None:
     """Read and align images."""
     with o.cluster(workers, scheduler, scheduler_file):
-        dface.ingest(
-            source, faces, align=align.value, chunk_size=chunk_size, workers=workers, progress=not quiet
-        )
+        dface.ingest(source, faces, align=align.value, chunk_size=chunk_size, workers=workers, progress=not quiet)
     show(dface.info(faces), as_json, _DETAILS)
 
 
@@ -151,9 +149,7 @@ def verify(
 
 @app.command()
 def evaluate(
-    protocol: Annotated[
-        str, Argument(help="lfw-view1, lfw-view2, blufr, feret, adience, identify or classify.")
-    ],
+    protocol: Annotated[str, Argument(help="lfw-view1, lfw-view2, blufr, feret, adience, identify or classify.")],
     images: Annotated[str, Option(help="A folder tree of images, or a CSV manifest.")],
     out: Annotated[str, Option(help="A folder for the results, and for the work that resumes.")],
     lists: Annotated[str | None, Option(help="The folder of a benchmark's lists.")] = None,

@@ -17,9 +17,7 @@ class Alignment(StrEnum):
 
 
 _RECIPE, _WORK = "Recipe", "Where the work runs"
-ALIGN_HELP = (
-    "lfw: images in LFW's 250×250 frame. crop: each image is a face crop. eyes: positions from a manifest."
-)
+ALIGN_HELP = "lfw: images in LFW's 250×250 frame. crop: each image is a face crop. eyes: positions from a manifest."
 
 Align = Annotated[Alignment, Option(help=ALIGN_HELP, case_sensitive=False)]
 ChunkSize = Annotated[int, Option(help="Faces in one task.", rich_help_panel=_WORK)]
@@ -28,13 +26,9 @@ KeepWork = Annotated[bool, Option("--keep-work", help="Keep MODEL.work, with the
 Json = Annotated[bool, Option("--json", help="Print one JSON object to standard output.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
 
-Preset = Annotated[
-    str | None, Option(help=f"{', '.join(PRESETS)}.", show_default="paper", rich_help_panel=_RECIPE)
-]
+Preset = Annotated[str | None, Option(help=f"{', '.join(PRESETS)}.", show_default="paper", rich_help_panel=_RECIPE)]
 RecipeFile = Annotated[str | None, Option(metavar="FILE.toml", help="Settings.", rich_help_panel=_RECIPE)]
-Seed = Annotated[
-    int | None, Option(help="Of every random choice.", show_default="0", rich_help_panel=_RECIPE)
-]
+Seed = Annotated[int | None, Option(help="Of every random choice.", show_default="0", rich_help_panel=_RECIPE)]
 Set = Annotated[
     list[str] | None,
     Option(
@@ -51,14 +45,10 @@ From = Annotated[
 
 Workers = Annotated[int | None, Option(help="Cores to use here.", show_default="all", rich_help_panel=_WORK)]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster.", rich_help_panel=_WORK)]
-SchedulerFile = Annotated[
-    str | None, Option(metavar="FILE", help="Of a Dask cluster.", rich_help_panel=_WORK)
-]
+SchedulerFile = Annotated[str | None, Option(metavar="FILE", help="Of a Dask cluster.", rich_help_panel=_WORK)]
 
 
-def parse_settings(
-    assignments: list[str] | None, seed: int | None, *, sweeps: bool = False
-) -> dict[str, Any]:
+def parse_settings(assignments: list[str] | None, seed: int | None, *, sweeps: bool = False) -> dict[str, Any]:
     """Values stay text, which the recipe converts. Commas part the values of a list or a sweep."""
     settings: dict[str, Any] = {}
     for assignment in assignments or []:

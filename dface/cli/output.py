@@ -24,9 +24,7 @@ def show(result: Mapping[str, Any], as_json: bool, hide: tuple[str, ...] = ()) -
             table.add_row(key.replace("_", " "), _text(value))
     for failure in result.get("first_failures", []):
         table.add_row(failure["status"], _text(f"{failure['name']}: {failure['reason']}"))
-    console = Console(
-        markup=False, emoji=False, highlight=False, width=None if Console().is_terminal else 200
-    )
+    console = Console(markup=False, emoji=False, highlight=False, width=None if Console().is_terminal else 200)
     console.print(table)
     if "results" in result:
         console.print(_sweep_table(result))

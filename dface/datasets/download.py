@@ -19,8 +19,7 @@ DISTRIBUTORS = {
         "under a signed agreement."
     ),
     "adience": (
-        "Adience's images are distributed by Eran Eidinger, Roee Enbar and Tal Hassner, "
-        "under a signed agreement."
+        "Adience's images are distributed by Eran Eidinger, Roee Enbar and Tal Hassner, under a signed agreement."
     ),
 }
 

@@ -32,9 +32,7 @@ class Blufr(Protocol):
         self.listed = pd.DataFrame({"name": self._lists.names})
 
     def plan(self, faces: pd.DataFrame) -> list[Fold]:
-        return [
-            Fold(number, trial.train, np.sort(trial.test)) for number, trial in enumerate(self._lists.trials)
-        ]
+        return [Fold(number, trial.train, np.sort(trial.test)) for number, trial in enumerate(self._lists.trials)]
 
     def _factors(self, described: Described) -> tuple[Floats, Floats]:
         """The training faces' labels reach the metric, as the protocol intends, and never the descriptor."""
@@ -54,9 +52,7 @@ class Blufr(Protocol):
             labels[trial.gallery],
         )
         return {
-            "vr": verification_rates(
-                lambda rows, columns: left[rows] @ right[columns].T, labels[fold.test], FARS
-            ),
+            "vr": verification_rates(lambda rows, columns: left[rows] @ right[columns].T, labels[fold.test], FARS),
             "dir": detection_identification_rates(ranking, FARS),
         }
 

@@ -30,7 +30,7 @@ class Classify(Protocol):
 
     def plan(self, faces: pd.DataFrame) -> list[Fold]:
         if self._label not in faces:
-            raise InputError(f"the images have no column {self._label!r}: choose from {', '.join(faces)}")
+            raise InputError(f"the images have no column {self._label!r}: choose from {', '.join(faces.columns)}")
         self._faces = faces = faces[faces[self._label].notna() & faces[self._label].ne("")]
         if faces[self._label].nunique() < 2:
             raise InputError(f"classify needs at least two values of {self._label!r}")
@@ -62,9 +62,7 @@ class Classify(Protocol):
         return pd.DataFrame(tested).assign(predicted=svm.predict(vectors[is_test]))
 
     def summarise(self, outcomes: list[pd.DataFrame]) -> Metrics:
-        by_fold = pd.Series([fold["label"].eq(fold["predicted"]).mean() for fold in outcomes]).rename_axis(
-            "fold"
-        )
+        by_fold = pd.Series([fold["label"].eq(fold["predicted"]).mean() for fold in outcomes]).rename_axis("fold")
         error = {"accuracy_se": standard_error(by_fold)} if len(by_fold) > 1 else {}
         return {"accuracy": float(np.mean(by_fold)), **error, "fold_accuracy": by_fold}
 

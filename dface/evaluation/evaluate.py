@@ -86,12 +86,10 @@ def evaluate(
         raise SettingError(f"folds must be at least 1, not {folds}")
     out, pool, kind = Path(out).expanduser(), Workers(workers, progress), PROTOCOLS[protocol]
     base = None if from_model is None else Store.open(from_model, "model")
-    expand = partial(Grid.expand, gather_settings(preset, recipe, settings), base=base and base.recipe)
+    expand = partial(Grid.expand, gather_settings(preset, recipe, settings), base=base.recipe if base else None)
     grid = expand(kind.settings)
     if kind.needs_training and any(chosen.reduction == "raw" for chosen in grid.recipes):
-        raise SettingError(
-            f"{protocol} learns a metric on WPCA's components, so it can't take components=raw"
-        )
+        raise SettingError(f"{protocol} learns a metric on WPCA's components, so it can't take components=raw")
     _check_out(out, protocol)
     rules = kind(Options(lists, label, grid.recipes[0].seed))
 
@@ -106,28 +104,22 @@ def evaluate(
             describe = partial(outsiders.describe_by_transformer, descriptor, faces, rules.needs_training)
         else:
             n_train = min(len(np.unique(faces.read("digest")[fold.train])) for fold in plan)
-            grid = expand(
-                {**kind.settings, **rules.fit_settings(min(n_train, *(r.sample for r in grid.recipes)))}
-            )
-            grid = Grid(
-                grid.axes, [with_landmarks(r, faces, is_fixed=base is not None) for r in grid.recipes]
-            )
+            grid = expand({**kind.settings, **rules.fit_settings(min(n_train, *(r.sample for r in grid.recipes)))})
+            grid = Grid(grid.axes, [with_landmarks(r, faces, is_fixed=base is not None) for r in grid.recipes])
 
             def describe(fold: Fold) -> Iterator[Described]:
                 folder = Store.at(out, "folds", str(fold.number))
                 heading = pool.under(f"fold {fold.number + 1}/{len(plan)}") if len(plan) > 1 else pool
-                return Sweep(
-                    faces, fold.train, fold.test, folder, heading, base, rules.needs_training
-                ).describe(grid.recipes)
+                return Sweep(faces, fold.train, fold.test, folder, heading, base, rules.needs_training).describe(
+                    grid.recipes
+                )
 
     (out / "folds").mkdir(parents=True, exist_ok=True)
     outcomes: list[list[Any]] = [[] for _ in grid.recipes]
     for fold in plan[:folds]:
         for place, described in enumerate(describe(fold)):
             outcomes[place].append(rules.score(fold, described))
-            name = ",".join(
-                [str(fold.number), *(f"{key}={value}" for key, value in grid.settings(place).items())]
-            )
+            name = ",".join([str(fold.number), *(f"{key}={value}" for key, value in grid.settings(place).items())])
             rules.keep(fold, described, out / "trials" / f"{name}.npz")
     about = {"protocol": protocol, "folds": len(plan[:folds]), "faces": len(table)}
     about |= {"base_model": base.attrs["fingerprint"]} if base else {}
@@ -174,8 +166,8 @@ def _write(
     tables = [(rules.table(by_fold), grid.settings(place)) for place, by_fold in enumerate(outcomes)]
     if tables := [(table, swept) for table, swept in tables if table is not None]:
         (out / "scores.csv").unlink(missing_ok=True)
-        write_table(pd.concat(table.assign(**swept) for table, swept in tables), out / "scores.csv")  # type: ignore[union-attr]
+        write_table(pd.concat(table.assign(**swept) for table, swept in tables), out / "scores.csv")
     result = grid.dataset(figures).assign_attrs(about)
-    result.to_zarr(out / "result.zarr", mode="w", consolidated=False)
+    result.to_zarr(out / "result.zarr", mode="w", consolidated=False, zarr_format=3)
     (out / "result.json").write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
     return result

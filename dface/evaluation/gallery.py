@@ -30,8 +30,8 @@ def find_images(protocol: Protocol, source: str | Path) -> pd.DataFrame:
         _find(protocol.listed["name"].tolist(), images["name"].tolist(), source, protocol.distributor)
     ]
     return found.reset_index(drop=True).assign(
-        **{name: column.to_numpy() for name, column in protocol.listed.items()}
-    )  # type: ignore[misc]
+        **{str(name): column.to_numpy() for name, column in protocol.listed.items()}
+    )
 
 
 def find_embeddings(

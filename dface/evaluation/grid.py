@@ -38,8 +38,8 @@ class Grid:
             chosen = {**settings, **dict(zip(swept, values, strict=True))}
             recipes.append(inherit(base, _fitting(defaults, chosen) | chosen))
         axes = {key: list(dict.fromkeys(getattr(recipe, key) for recipe in recipes)) for key in swept}
-        for key, values in axes.items():
-            if len(values) != len(swept[key]):
+        for key in axes:
+            if len(axes[key]) != len(swept[key]):
                 raise SettingError(f"the sweep of {key} repeats a value")
         return cls(axes, recipes)
 
@@ -47,26 +47,20 @@ class Grid:
         return self.recipes[place].only(*self.axes) if self.axes else {}
 
     def dataset(self, figures: Sequence[Metrics]) -> xr.Dataset:
-        points = [
-            xr.Dataset({name: _as_array(value) for name, value in metrics.items()}) for metrics in figures
-        ]
-        if not self.axes:
-            return points[0]
+        points = [xr.Dataset({name: _as_array(value) for name, value in metrics.items()}) for metrics in figures]
         for key, values in reversed(self.axes.items()):
             # Labels of one type, such as "raw" and "400", so that the dataset can be stored.
-            labels = pd.Index(
-                values if len(set(map(type, values))) == 1 else list(map(str, values)), name=key
-            )
+            labels = pd.Index(values if len(set(map(type, values))) == 1 else list(map(str, values)), name=key)
             runs = range(0, len(points), len(values))
             points = [xr.concat(points[start : start + len(values)], labels, join="outer") for start in runs]
-        return points[0]
+        # Zarr has no standard for the fixed-width text that NumPy would choose.
+        texts = [name for name, labels in points[0].coords.items() if labels.dtype.kind in "UO"]
+        return points[0].assign_coords({name: points[0][name].values.astype(object) for name in texts})
 
 
 def as_json(metrics: Metrics) -> dict[str, Any]:
     return {
-        name: {str(key): float(item) for key, item in value.items()}
-        if isinstance(value, pd.Series)
-        else value
+        name: {str(key): float(item) for key, item in value.items()} if isinstance(value, pd.Series) else value
         for name, value in metrics.items()
     }
 

@@ -57,8 +57,9 @@ class Identify(Protocol):
 
     def _probe_sets(self, fold: Fold) -> dict[str, Integers]:
         probes = self._faces.drop(fold.train)
-        sets = probes.groupby("set") if "set" in probes else []
-        return {str(name): members.index.to_numpy() for name, members in sets}
+        if "set" not in probes:
+            return {}
+        return {str(name): members.index.to_numpy() for name, members in probes.groupby("set")}
 
     def score(self, fold: Fold, described: Described) -> pd.DataFrame:
         vectors, subjects, names = flip_free(described.views), self._faces["subject"], self._faces["name"]
@@ -74,9 +75,7 @@ class Identify(Protocol):
         return outcome.assign(best_match=names[fold.train[ranking.best_row]].to_numpy())
 
     def summarise(self, outcomes: list[pd.DataFrame]) -> Metrics:
-        rankings = [
-            Ranking(*(outcome[field].to_numpy() for field in Ranking._fields)) for outcome in outcomes
-        ]
+        rankings = [Ranking(*(outcome[field].to_numpy() for field in Ranking._fields)) for outcome in outcomes]
         curve = pd.Series(np.mean([cmc(ranking, _RANKS) for ranking in rankings], axis=0), _RANKS)
         figures: Metrics = {"rank1": float(curve[1]), "cmc": curve}
         if all((ranking.rank == 0).any() for ranking in rankings):

@@ -35,7 +35,7 @@ class _Pairs(Protocol):
 
     def _rows(self, fold: int) -> Any:
         names = self._pairs.loc[self._pairs["fold"] == fold, ["a", "b"]].to_numpy()
-        return self._names.get_indexer(names.ravel()).reshape(-1, 2)  # type: ignore[arg-type]
+        return self._names.get_indexer(names.ravel()).reshape(-1, 2)
 
     def plan(self, faces: pd.DataFrame) -> list[Fold]:
         return [
@@ -44,17 +44,13 @@ class _Pairs(Protocol):
         ]
 
     def score(self, fold: Fold, described: Described) -> pd.DataFrame:
-        scores = pair_products(
-            flip_free(described.views), np.searchsorted(fold.test, self._rows(fold.number))
-        )
+        scores = pair_products(flip_free(described.views), np.searchsorted(fold.test, self._rows(fold.number)))
         return self._pairs[self._pairs["fold"] == fold.number].assign(score=scores)
 
     def summarise(self, outcomes: list[pd.DataFrame]) -> Metrics:
         figures = summarise(self.table(outcomes))
         del figures["unscored"]
-        by_fold = pd.Series([metrics.auc(fold["score"], fold["same"]) for fold in outcomes]).rename_axis(
-            "fold"
-        )
+        by_fold = pd.Series([metrics.auc(fold["score"], fold["same"]) for fold in outcomes]).rename_axis("fold")
         return figures | ({"fold_auc": by_fold} if len(outcomes) > 1 else {})
 
     def table(self, outcomes: list[pd.DataFrame]) -> pd.DataFrame:

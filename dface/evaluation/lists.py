@@ -174,9 +174,7 @@ def _read_lines(path: Path) -> list[_Line]:
     except OSError as error:
         raise InputError(f"{path} can't be read: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise _Line(path, error.object.count(b"\n", 0, error.start) + 1, []).error(
-            "not UTF-8 text"
-        ) from error
+        raise _Line(path, error.object.count(b"\n", 0, error.start) + 1, []).error("not UTF-8 text") from error
     if not text.strip():
         raise InputError(f"{path} is empty")
     rows = map(_FIELD.findall, text.split("\n"))

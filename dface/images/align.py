@@ -79,9 +79,7 @@ def _place_eyes(image: Pixels, eyes: Floats) -> tuple[Pixels, Floats]:
         image, to_smaller = _resize(image, *(max(1, round(side * abs(turn))) for side in image.shape))
         warp = transform @ np.linalg.inv(to_smaller)
     # OpenCV 5's cubic warp stops reflecting some way outside the image.
-    canvas = cv2.warpAffine(
-        image, warp, CANVAS[::-1], flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT_101
-    )
+    canvas = cv2.warpAffine(image, warp, CANVAS[::-1], flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT_101)
     return np.asarray(canvas, dtype=np.uint8), transform
 
 

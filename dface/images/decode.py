@@ -85,9 +85,7 @@ def _to_grey(image: Image.Image) -> Pixels:
     if image.mode.startswith(("I", "F")):
         scaled = _to_eight_bits(np.asarray(image))
         # In a TIFF, 0 may mean white. Pillow sees to that only up to 8 bits.
-        zero_is_white = (
-            image.format == "TIFF" and image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
-        )
+        zero_is_white = image.format == "TIFF" and image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
         return ~scaled if zero_is_white else scaled
     if image.has_transparency_data:
         # What lies under a transparent pixel is arbitrary.

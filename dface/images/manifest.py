@@ -37,9 +37,7 @@ def read_manifest(path: Path) -> pd.DataFrame:
     _refuse_repeats(table, names)
     # A missing image is only recorded, but "Total" below the rows is no image.
     if not re.search("[./]", names[-1]) and not stamp(files[-1]):
-        raise table.error(
-            table.cells.index[-1], f"{names[-1]!r} names no file; remove the line if it is a footer"
-        )
+        raise table.error(table.cells.index[-1], f"{names[-1]!r} names no file; remove the line if it is a footer")
 
     kept_as = _column_names(table)
     others = table.cells[list(kept_as)]
@@ -63,9 +61,7 @@ def _name(folder: str, file: str) -> str:
     """Return the path within the folder, or for a file outside it, the path that the manifest gives."""
     inside, normal = f"{folder}/", posixpath.normpath(file)
     return (
-        normal.removeprefix(inside)
-        if normal.startswith(inside)
-        else posixpath.normpath(file.removeprefix(inside))
+        normal.removeprefix(inside) if normal.startswith(inside) else posixpath.normpath(file.removeprefix(inside))
     )
 
 

@@ -102,9 +102,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _is_clutter(folder_name: str) -> bool:
-    return (
-        folder_name.startswith(".") or folder_name == "__MACOSX" or folder_name.endswith((".zarr", ".work"))
-    )
+    return folder_name.startswith(".") or folder_name == "__MACOSX" or folder_name.endswith((".zarr", ".work"))
 
 
 def _is_image(entry: os.DirEntry[str]) -> bool:

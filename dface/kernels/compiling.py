@@ -28,4 +28,4 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a part of a kernel into its callers."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})(function))

@@ -31,9 +31,7 @@ def leading_eigenvectors(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     arguments += [vectors, n, support, work, len(work), integer_work, len(integer_work), failure]
     arrays = [np.asarray(value, np.intc if isinstance(value, int) else None) for value in arguments]
     address = get_cython_function_address("scipy.linalg.cython_lapack", "ssyevr")
-    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arrays))(address)(
-        *(array.ctypes.data for array in arrays)
-    )
+    ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(arrays))(address)(*(array.ctypes.data for array in arrays))
     if failure[0] or found[0] != count:
         raise np.linalg.LinAlgError(f"LAPACK's ssyevr failed with code {failure[0]}")
     return values[:count][::-1], vectors[::-1]

@@ -17,7 +17,8 @@ from numba.extending import intrinsic, models, overload, register_model
 
 Vector: TypeAlias = Any
 
-_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+_CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES
+_FEATURES = (get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES).split(",")
 REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
 LANES = 16  # of a float vector, on every processor, so that sums are taken in one order
 
@@ -28,10 +29,10 @@ class VectorType(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
         self.is_float = isinstance(dtype, types.Float)
-        super().__init__(f"Vector({dtype}, {lanes})")
+        super().__init__(f"Vector({dtype}, {lanes})")  # type: ignore[no-untyped-call]
 
 
-@register_model(VectorType)  # type: ignore[untyped-decorator]
+@register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
@@ -80,7 +81,7 @@ class _Emitter:
 
 def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
     """An intrinsic from a function that maps argument types to a signature."""
-    return intrinsic(prefer_literal=True)(typer)  # type: ignore[no-any-return]
+    return intrinsic(prefer_literal=True)(typer)
 
 
 def _emits(signature: Any, emit: Callable[[_Emitter], Any]) -> Any:
@@ -113,9 +114,7 @@ def load_some(_: Any, array: Any, position: Any, count: Any) -> Any:
 @_operation
 def keep_first(_: Any, vector: Any, count: Any) -> Any:
     """A vector of `LANES` with zeros after the first ``count``."""
-    return _emits(
-        vector(vector, count), lambda e: e.builder.select(e.first_lanes(1), e.values[0], e.result(None))
-    )
+    return _emits(vector(vector, count), lambda e: e.builder.select(e.first_lanes(1), e.values[0], e.result(None)))
 
 
 @_operation
@@ -140,7 +139,7 @@ def _define_arithmetic(symbol: Any, on_integers: str, on_floats: str) -> None:
         name = on_floats if left.is_float else on_integers
         return _emits(left(left, right), lambda e: getattr(e.builder, name)(e.values[0], e.vector(1, left)))
 
-    @overload(symbol, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+    @overload(symbol, jit_options={"forceinline": True})
     def _(left, right):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
         return (lambda left, right: apply(left, right)) if isinstance(left, VectorType) else None
 
@@ -214,7 +213,8 @@ def add_neighbours(_: Any, first: Any, second: Any) -> Any:
     """The sums of lanes 0 and 1, 2 and 3, … of one float vector, followed by those of the other."""
     evens, odds = range(0, 2 * first.lanes, 2), range(1, 2 * first.lanes, 2)
     return _emits(
-        first(first, second), lambda e: e.builder.fadd(e.pick(*e.values, evens), e.pick(*e.values, odds))
+        first(first, second),
+        lambda e: e.builder.fadd(*(e.pick(e.values[0], e.values[1], half) for half in (evens, odds))),
     )
 
 
@@ -262,9 +262,7 @@ def multiply_pairs(_: Any, unsigned: Any, signed: Any) -> Any:
         if "+ssse3" in _FEATURES:  # LLVM does not find this instruction by itself
             register = ir.VectorType(_INT16, REGISTER_BYTES // 2)
             halves = range(REGISTER_BYTES), range(REGISTER_BYTES, 2 * REGISTER_BYTES)
-            dots = [
-                e.call(f"x86.{x86}", register, *(e.pick(v, v, half) for v in as_bytes)) for half in halves
-            ]
+            dots = [e.call(f"x86.{x86}", register, *(e.pick(v, v, half) for v in as_bytes)) for half in halves]
             return e.pick(dots[0], dots[1], range(REGISTER_BYTES))
         products = []
         for member in range(2):

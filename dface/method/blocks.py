@@ -34,7 +34,11 @@ def count_landmarks(recipe: Recipe) -> int:
 def region_shape(recipe: Recipe) -> tuple[int, int]:
     """The size of a block with the margin that its patches reach into."""
     height, width = BLOCK if recipe.blocks == "grid" else pyramid.BLOCK
-    return height + recipe.patch_size - 1, width + recipe.patch_size - 1
+    return height + 2 * _margin(recipe), width + 2 * _margin(recipe)
+
+
+def _margin(recipe: Recipe) -> int:
+    return recipe.patch_size // 2 if recipe.border == "around" else 0
 
 
 def cut_regions(
@@ -53,7 +57,7 @@ def cut_regions(
         yield from pyramid.cut_around(canvases, landmarks, height)
         return
     views = np.stack([canvases, canvases[:, :, ::-1]][:n_views], axis=1).reshape(-1, *CANVAS)
-    for top, left in np.array(GRID) - recipe.patch_size // 2:
+    for top, left in np.array(GRID) - _margin(recipe):
         yield views[:, top : top + height, left : left + width]
 
 

@@ -12,7 +12,7 @@ from dface.method.lbp import PatternCoder
 from dface.method.subspace import reduce_filters
 from dface.recipe import Coding, Recipe
 
-_BATCH = 8  # regions whose neighbors stay in the processor's cache between the search and the pooling
+_BATCH = 4  # regions whose neighbors stay in the processor's cache between the search and the pooling
 
 
 class BlockCoder:

@@ -73,9 +73,8 @@ class RICA(_Projection):
             raise SettingError("n_components, n_dimensions and reconstruction must be above 0")
         whitening, whitened = whiten(samples, dimensions)
         rng = np.random.default_rng(self.random_state)
-        self.components_ = (
-            solve_rica(whitened, n_filters, self.reconstruction, rng, self.max_iter) @ whitening
-        )
+        basis, self.n_iter_ = solve_rica(whitened, n_filters, self.reconstruction, rng, self.max_iter)
+        self.components_ = basis @ whitening
         self.mean_ = samples.mean(axis=0)
         return self
 
@@ -104,11 +103,7 @@ class WPCA(_Projection):
         samples = validate_data(self, X, dtype=[np.float32, np.float64], ensure_min_samples=2)
         n_samples, n_features = samples.shape
         most = min(n_samples - 1, n_features)
-        count = (
-            min(Recipe().usual_components(n_samples), most)
-            if self.n_components is None
-            else self.n_components
-        )
+        count = min(Recipe().usual_components(n_samples), most) if self.n_components is None else self.n_components
         if not 1 <= count <= most:
             raise InputError(f"{n_samples} samples of {n_features} features give 1 to {most} components")
         self.mean_ = samples.mean(axis=0, dtype=np.float64).astype(samples.dtype)

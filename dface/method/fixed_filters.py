@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dface.arrays import Floats, Pixels
 
-_LE_BLURS = (1.0, 2.0)  # the deviations of LE's difference of Gaussians, in pixels
+_LE_BLURS = (2.0, 4.0)  # the deviations of LE's difference of Gaussians, in pixels
 
 
 def ring_weights(radius: float, count: int, size: int) -> Floats:
@@ -15,10 +15,9 @@ def ring_weights(radius: float, count: int, size: int) -> Floats:
     angles = 2 * np.pi * np.arange(count) / count
     offsets = np.arange(size) - size // 2
     rows, columns = (
-        np.maximum(1 - np.abs(offsets - radius * along[:, None]), 0)
-        for along in (-np.sin(angles), np.cos(angles))
+        np.maximum(1 - np.abs(offsets - radius * along[:, None]), 0) for along in (-np.sin(angles), np.cos(angles))
     )
-    return rows[:, :, None] * columns[:, None, :]
+    return np.asarray(rows[:, :, None] * columns[:, None, :])
 
 
 def ring_filters(size: int) -> Floats:
@@ -27,7 +26,7 @@ def ring_filters(size: int) -> Floats:
 
     points = np.concatenate([ring_weights(radius, max(8 * radius, 1), size) for radius in range(3)])
     narrow, wide = (gaussian_filter(points, blur, axes=(1, 2)) for blur in _LE_BLURS)
-    return (narrow - wide).reshape(len(points), -1)
+    return np.reshape(narrow - wide, (len(points), -1))
 
 
 def natural_patches(count: int, size: int, rng: np.random.Generator) -> Pixels:

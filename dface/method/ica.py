@@ -13,7 +13,7 @@ MAX_ITERATIONS = 1000
 
 
 def whiten(samples: Floats, dimensions: int) -> tuple[Floats, Floats]:
-    """The paper's V, (dimension, input), and the (sample, dimension) samples with zero mean and unit covariance."""
+    """The paper's (dimension, input) V, and the (sample, dimension) samples at zero mean and unit covariance."""
     centred = samples - samples.mean(axis=0, dtype=np.float64)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(samples))
     variances, axes = variances[::-1][:dimensions], axes[:, ::-1][:, :dimensions]
@@ -60,8 +60,8 @@ def solve_rica(
     reconstruction: float,
     rng: np.random.Generator,
     max_iterations: int = MAX_ITERATIONS,
-) -> Floats:
-    """Minimise `rica_objective` by L-BFGS: a (filter, dimension) U."""
+) -> tuple[Floats, int]:
+    """Minimise `rica_objective` by L-BFGS: a (filter, dimension) U, and the iterations that it took."""
     samples = tile_samples(whitened)
     start = _orthonormal(rng.standard_normal((n_filters, whitened.shape[1])))
 
@@ -79,13 +79,13 @@ def solve_rica(
     if solution.nit >= max_iterations:
         _warn_unconverged("RICA", max_iterations)
     weights = solution.x.reshape(start.shape)
-    return weights / np.linalg.norm(weights, axis=1, keepdims=True)
+    return weights / np.linalg.norm(weights, axis=1, keepdims=True), solution.nit
 
 
 def _orthonormal(matrix: Floats) -> Floats:
     """The nearest matrix whose singular values are all 1."""
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
-    return left @ right
+    return np.asarray(left @ right)
 
 
 def _warn_unconverged(solver: str, iterations: int) -> None:

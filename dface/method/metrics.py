@@ -100,9 +100,7 @@ def fold_accuracies(scores: ArrayLike, same: ArrayLike, folds: ArrayLike) -> Flo
     members = _fold_members(folds, len(scores))
     if len(members) < 2:
         raise InputError("a threshold from the other folds needs at least two folds")
-    return np.array(
-        [accuracy(scores[own], same[own], best_threshold(scores[~own], same[~own])) for own in members]
-    )
+    return np.array([accuracy(scores[own], same[own], best_threshold(scores[~own], same[~own])) for own in members])
 
 
 def mean_roc_auc(scores: ArrayLike, same: ArrayLike, folds: ArrayLike) -> float:

@@ -28,16 +28,12 @@ def cut_around(canvases: Pixels, landmarks: Floats | None, side: int) -> Iterato
 
     Without (face, landmark, 2) landmarks, the `PLACED_LANDMARKS` stand in.
     """
-    points = np.clip(
-        PLACED_LANDMARKS[None] if landmarks is None else landmarks, 0, np.array(CANVAS[::-1]) - 1
-    )
+    points = np.clip(PLACED_LANDMARKS[None] if landmarks is None else landmarks, 0, np.array(CANVAS[::-1]) - 1)
     for scale in SCALES:
         size = round(CANVAS[1] * scale), round(CANVAS[0] * scale)
         method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
         scaled = np.array([cv2.resize(canvas, size, interpolation=method) for canvas in canvases], np.uint8)
-        padded = np.pad(
-            scaled.reshape(-1, *size[::-1]), [(0, 0), *[(side // 2, side // 2 + 1)] * 2], "reflect"
-        )
+        padded = np.pad(scaled.reshape(-1, *size[::-1]), [(0, 0), *[(side // 2, side // 2 + 1)] * 2], "reflect")
         windows = sliding_window_view(padded, (side, side), axis=(1, 2))
         for point in np.rint((points + 0.5) * scale).astype(int).swapaxes(0, 1):
             yield windows[np.arange(len(canvases)), point[:, 1], point[:, 0]]

@@ -21,9 +21,7 @@ class Vocabulary(NamedTuple):
 def learn_vocabulary(patches: Pixels, block: int, recipe: Recipe) -> Vocabulary:
     """Learn from one block's (sample, row, column) patches."""
     if recipe.filters == "lbp":  # has nothing to learn
-        return Vocabulary(
-            np.empty((0, *patches.shape[1:]), np.float32), np.empty((recipe.words, 0), np.float32)
-        )
+        return Vocabulary(np.empty((0, *patches.shape[1:]), np.float32), np.empty((recipe.words, 0), np.float32))
     rng = np.random.default_rng([recipe.seed, block, 1])
     filters = _learn_filters(patches, recipe, rng).reshape(-1, *patches.shape[1:]).astype(np.float32)
     basis, reduced = reduce_filters(filters, recipe)
@@ -45,4 +43,5 @@ def _learn_filters(patches: Pixels, recipe: Recipe, rng: np.random.Generator) ->
     whitening, whitened = whiten(samples - samples.mean(axis=1, keepdims=True), recipe.dimensions)
     if recipe.filters != "rica":
         return solve_ica(whitened, rng) @ whitening
-    return solve_rica(whitened, recipe.n_filters, recipe.reconstruction, rng) @ whitening
+    basis, _ = solve_rica(whitened, recipe.n_filters, recipe.reconstruction, rng)
+    return basis @ whitening

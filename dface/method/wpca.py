@@ -58,9 +58,7 @@ def decompose(gram: Floats, keep: int | float) -> Spectrum:
     vectors -= vectors.mean(axis=1, keepdims=True, dtype=np.float64)
     signs = np.sign(vectors[np.arange(n_components), np.abs(vectors).argmax(axis=1)])
     vectors *= (signs * (n_samples - 1) ** 0.5 / values)[:, None]
-    return Spectrum(
-        values / (n_samples - 1), vectors.T, offsets.astype(np.float32), shares_before[:n_components]
-    )
+    return Spectrum(values / (n_samples - 1), vectors.T, offsets.astype(np.float32), shares_before[:n_components])
 
 
 def learn_projection(features: Floats, mixtures: Floats) -> tuple[Floats, Floats]:
@@ -84,7 +82,7 @@ def place_block(mixtures: Floats, counts: Sequence[int], block: int) -> Floats:
 def factorise(gram: Floats) -> Floats:
     """Vectors that have the dot products in a Gram matrix's lower triangle, which it destroys."""
     values, vectors = leading_eigenvectors(gram, len(gram))
-    return vectors.T * np.sqrt(np.maximum(values, 0))  # type: ignore[no-any-return]
+    return vectors.T * np.sqrt(np.maximum(values, 0))
 
 
 def to_unit(vectors: Floats) -> Floats:

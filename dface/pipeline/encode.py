@@ -18,9 +18,7 @@ from dface.stores.writer import COLUMN_CHUNK, Writer
 _LOADING = threading.Lock()
 
 
-def encode_faces(
-    faces: Store, model: Store, descriptors: Store, workers: Workers, *, raw: bool = False
-) -> None:
+def encode_faces(faces: Store, model: Store, descriptors: Store, workers: Workers, *, raw: bool = False) -> None:
     recipe, model_print = model.recipe, model.attrs["fingerprint"]
     with_landmarks(recipe, faces, is_fixed=True)
     made_from = {"faces": faces.attrs["fingerprint"], "model": model_print, "raw": raw}

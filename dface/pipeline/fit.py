@@ -46,9 +46,7 @@ def fit_model(
         writer.declare("mean", (len(sample.blocks), recipe.words), [1])
         writer.declare("projection", (len(sample.blocks), recipe.words, sum(counts)), [1])
         write_block = partial(_write_block, model, vocabulary, sample.store, spectra, counts)
-        workers.run(
-            writer, "project", [Task(partial(write_block, block)) for block in sample.blocks], "blocks"
-        )
+        workers.run(writer, "project", [Task(partial(write_block, block)) for block in sample.blocks], "blocks")
         learnt = model.read("codebook"), model.read("mean"), model.read("projection", 0)
         writer.seal(n_faces=len(rows), fingerprint=fingerprint(made_from, recipe.model_dump(), *learnt))
 

@@ -37,12 +37,8 @@ def ingest_images(
     if not 1 <= chunk_size <= _MAX_CHUNK_SIZE:
         raise SettingError(f"the chunk size must be from 1 to {_MAX_CHUNK_SIZE}, not {chunk_size}")
     if how == "eyes" and not set(EYE_COLUMNS) <= set(images):
-        raise InputError(
-            f"{source} must be a manifest with the columns {', '.join(EYE_COLUMNS)} to align by eyes"
-        )
-    columns = {
-        str(name): values.to_numpy() for name, values in images.drop(columns=["file", "stamp"]).items()
-    }
+        raise InputError(f"{source} must be a manifest with the columns {', '.join(EYE_COLUMNS)} to align by eyes")
+    columns = {str(name): values.to_numpy() for name, values in images.drop(columns=["file", "stamp"]).items()}
     made_from = {"images": fingerprint(images["stamp"], list(columns), *columns.values())}
     writer = Writer(faces, "faces", made_from, {"align": how})
     if writer.is_complete:
@@ -54,14 +50,12 @@ def ingest_images(
         writer.declare(name, [len(images)], [COLUMN_CHUNK], compress=True)
     writer.put_coordinates("face", columns)
     marks = [
-        column.removesuffix("_x")
-        for column in columns
-        if column.endswith("_x") and f"{column[:-1]}y" in columns
+        column.removesuffix("_x") for column in columns if column.endswith("_x") and f"{column[:-1]}y" in columns
     ]
     if marks:
         writer.declare("landmarks", (len(images), len(marks), 2), [COLUMN_CHUNK])
-    points = images[[f"{mark}_{axis}" for mark in marks for axis in "xy"]].to_numpy(float)
-    points = points.reshape(len(images), len(marks), 2)
+    positions = images[[f"{mark}_{axis}" for mark in marks for axis in "xy"]].to_numpy(float)
+    points = positions.reshape(len(images), len(marks), 2)
     files = images["file"].to_numpy()
     eyes = images.reindex(columns=EYE_COLUMNS).to_numpy(float).reshape(-1, 2, 2)
     tasks = [

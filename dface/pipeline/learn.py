@@ -19,27 +19,21 @@ def learn(sample: Sample, work: Work, workers: Workers) -> Store:
     if not patches.is_complete:
         n_patches = count_patches(sample.store.array("regions").shape[1:], recipe)
         patches.begin()
-        patches.declare(
-            "patches", (count_blocks(recipe), n_patches, recipe.patch_size, recipe.patch_size), [1]
-        )
+        patches.declare("patches", (count_blocks(recipe), n_patches, recipe.patch_size, recipe.patch_size), [1])
         tasks = [Task(partial(_cut, sample.store, patches.store, block, recipe)) for block in sample.blocks]
         workers.run(patches, "patches", tasks, "blocks")
         patches.seal()
     if not vocabulary.is_complete:
         vocabulary.begin()
         declare_vocabulary(vocabulary, recipe)
-        tasks = [
-            Task(partial(_learn, patches.store, vocabulary.store, block, recipe)) for block in sample.blocks
-        ]
+        tasks = [Task(partial(_learn, patches.store, vocabulary.store, block, recipe)) for block in sample.blocks]
         workers.run(vocabulary, "learn", tasks, "blocks")
         vocabulary.seal()
     return vocabulary.store
 
 
 def declare_vocabulary(writer: Writer, recipe: Recipe) -> None:
-    writer.declare(
-        "filters", (count_blocks(recipe), recipe.n_filters, recipe.patch_size, recipe.patch_size), [1]
-    )
+    writer.declare("filters", (count_blocks(recipe), recipe.n_filters, recipe.patch_size, recipe.patch_size), [1])
     writer.declare("codebook", (count_blocks(recipe), recipe.words, recipe.n_filters), [1])
 
 

@@ -74,8 +74,6 @@ class Products:
 
         tile[: length(rows), : length(columns)] += sum_products(map(read, blocks))
         if tile[-1, 0] != blocks.start or np.isnan(tile).any():
-            raise StoreError(
-                f"some of the work beside {self.store} is lost: delete that folder, and run again"
-            )
+            raise StoreError(f"some of the work beside {self.store} is lost: delete that folder, and run again")
         tile[-1, 0] = blocks.stop
         self.store.write("tiles", (coding, row, column), tile)

@@ -50,9 +50,7 @@ class Sample:
         faces_per_tile = -(-len(rows) // n_tiles)
         tiles = spans(n_rows, faces_per_tile * n_views)
         writer.begin()
-        writer.declare(
-            "regions", (count_blocks(recipe), n_rows, *region_shape(recipe)), [1, length(tiles[0])]
-        )
+        writer.declare("regions", (count_blocks(recipe), n_rows, *region_shape(recipe)), [1, length(tiles[0])])
         tasks = [
             Task(partial(_gather, faces, rows[some], n_views, writer.store, tile, recipe), length(some))
             for some, tile in zip(spans(len(rows), faces_per_tile), tiles, strict=True)
@@ -96,9 +94,7 @@ def step_name(step: str, blocks: range) -> str:
 
 
 def _gather(faces: Store, rows: Integers, n_views: int, sample: Store, tile: slice, recipe: Recipe) -> None:
-    blocks = cut_regions(
-        faces.read_rows("pixels", rows), recipe, n_views, read_landmarks(faces, rows, recipe)
-    )
+    blocks = cut_regions(faces.read_rows("pixels", rows), recipe, n_views, read_landmarks(faces, rows, recipe))
     for block, regions in enumerate(blocks):
         sample.write("regions", (block, tile), regions)
 

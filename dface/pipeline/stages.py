@@ -63,11 +63,9 @@ def fit(
     leaves the folder ``MODEL.work``.
     """
     base = None if from_model is None else Store.open(from_model, "model")
-    chosen = inherit(base and base.recipe, gather_settings(preset, recipe, settings))
+    chosen = inherit(base.recipe if base else None, gather_settings(preset, recipe, settings))
     store = Store.at(model)
-    fit_model(
-        Store.open(faces, "faces"), store, chosen, Workers(workers, progress), base=base, keep_work=keep_work
-    )
+    fit_model(Store.open(faces, "faces"), store, chosen, Workers(workers, progress), base=base, keep_work=keep_work)
     return store.dataset()
 
 
@@ -82,9 +80,7 @@ def encode(
 ) -> xr.Dataset:
     """Describe every face with a model. ``raw`` keeps the histograms too."""
     store = Store.at(descriptors)
-    encode_faces(
-        Store.open(faces, "faces"), Store.open(model, "model"), store, Workers(workers, progress), raw=raw
-    )
+    encode_faces(Store.open(faces, "faces"), Store.open(model, "model"), store, Workers(workers, progress), raw=raw)
     return store.dataset()
 
 

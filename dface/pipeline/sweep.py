@@ -114,9 +114,7 @@ class Sweep:
         reductions, workers = {job.reduction for job in jobs}, self.workers
         with work.session():
             train = Sample.gather(work.writer("sample", "train"), self.faces, rows, 1, recipe, workers)
-            test = Sample.gather(
-                work.writer("sample", "test"), self.faces, self.test, n_views, recipe, workers
-            )
+            test = Sample.gather(work.writer("sample", "test"), self.faces, self.test, n_views, recipe, workers)
             vocabulary = self.base or learn(train, work, workers)
             sides = {"gram": (train, train), "cross": (test, train)} if "global" in reductions else {}
             sides |= {"raw": (test, test)} if "raw" in reductions else {}
@@ -126,8 +124,7 @@ class Sweep:
             }
             parts = {
                 job.coding: [
-                    work.writer("fold", f"block-{codings.index(job.coding)}-{block}")
-                    for block in train.blocks
+                    work.writer("fold", f"block-{codings.index(job.coding)}-{block}") for block in train.blocks
                 ]
                 for job in jobs
                 if job.reduction == "blocks"
@@ -164,8 +161,7 @@ class Sweep:
 
             finish = partial(_finish, products, n_views, self.keep_training)
             tasks = [
-                Task(partial(finish, job, codings.index(job.coding), parts.get(job.coding, [])))
-                for job in jobs
+                Task(partial(finish, job, codings.index(job.coding), parts.get(job.coding, []))) for job in jobs
             ]
             workers.run(train.writer, "decompose", tasks, "matrices")
 

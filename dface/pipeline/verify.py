@@ -42,7 +42,7 @@ def pair_products(vectors: Floats, pairs: Integers) -> Floats:
 
 
 def summarise(scored: pd.DataFrame) -> dict[str, Any]:
-    """Counts, and the metrics where there are pairs of both kinds. The frame has `score`, perhaps `same` and `fold`."""
+    """Counts and, for pairs of both kinds, metrics. The frame has `score`, and perhaps `same` and `fold`."""
     usable = scored[scored["score"].notna()]
     summary: dict[str, Any] = {"pairs": len(scored), "unscored": len(scored) - len(usable)}
     if "same" not in usable or usable["same"].nunique() < 2:
@@ -55,10 +55,7 @@ def summarise(scored: pd.DataFrame) -> dict[str, Any]:
         "accuracy": metrics.accuracy(scores, same, threshold),
         "threshold": threshold,
     }
-    if (
-        "fold" in usable
-        and (usable.groupby("fold")["same"].nunique() == 2).sum() == usable["fold"].nunique() > 1
-    ):
+    if "fold" in usable and (usable.groupby("fold")["same"].nunique() == 2).sum() == usable["fold"].nunique() > 1:
         accuracies = metrics.fold_accuracies(scores, same, usable["fold"])
         summary |= {
             "auc": metrics.mean_roc_auc(scores, same, usable["fold"]),

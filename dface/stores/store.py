@@ -44,9 +44,7 @@ class Store:
         if not attrs:
             inner = cls.at(location, f"{kind or 'descriptors'}.zarr")
             hint = f": did you mean {inner}?" if inner.attrs else ""
-            raise StoreError(
-                f"{store} {'is not a dface store' if store.exists() else 'does not exist'}{hint}"
-            )
+            raise StoreError(f"{store} {'is not a dface store' if store.exists() else 'does not exist'}{hint}")
         if attrs["format_version"] > FORMAT_VERSION:
             raise StoreError(f"{store} has format {attrs['format_version']}, from a later dface: upgrade")
         if kind not in (None, attrs["dface_store"]):
@@ -88,7 +86,7 @@ class Store:
 
     def read_rows(self, name: str, rows: Integers) -> Array:
         """Rows in any order. Each chunk is read once."""
-        return np.asarray(self.array(name).oindex[rows])
+        return np.asarray(self.array(name).oindex[rows.astype(np.intp)])
 
     def write(self, name: str, where: Any, values: Any) -> None:
         """Tasks write whole chunks: two writers in one chunk would lose rows."""

@@ -25,9 +25,7 @@ class Writer:
     Raises `StoreError` if the place holds anything but this very store, finished or not.
     """
 
-    def __init__(
-        self, store: Store, kind: str, made_from: Mapping[str, Any], recipe: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, store: Store, kind: str, made_from: Mapping[str, Any], recipe: Mapping[str, Any]) -> None:
         self.store, self.kind = store, kind
         self._identity = json.loads(json.dumps({"recipe": recipe, "made_from": made_from}))
         attrs = refuse_others(store, kind, **self._identity)
@@ -38,9 +36,7 @@ class Writer:
             attrs = {"dface_store": self.kind, "format_version": FORMAT_VERSION, "complete": False}
             zarr.create_group(self.store.path, attributes=attrs | self._identity)
 
-    def declare(
-        self, name: str, shape: Sequence[int], chunks: Sequence[int] = (), compress: bool = False
-    ) -> None:
+    def declare(self, name: str, shape: Sequence[int], chunks: Sequence[int] = (), compress: bool = False) -> None:
         """Make one of the layout's variables, unless it is there. Dimensions past ``chunks`` are not split."""
         self._require(name, LAYOUTS[self.kind][name], shape, chunks, compress)
 
@@ -109,9 +105,7 @@ def refuse_others(store: Store, kind: str, **expected: Mapping[str, Any]) -> dic
         if attrs[part].get(key) != value
     ]
     if differences:
-        raise StoreError(
-            f"{store} was made with {', '.join(differences)}: choose another output, or delete it"
-        )
+        raise StoreError(f"{store} was made with {', '.join(differences)}: choose another output, or delete it")
     return attrs
 
 

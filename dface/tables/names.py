@@ -107,9 +107,7 @@ class _ForgivingIndex:
         if len(candidates) > 1:
             shown = ", ".join(self._names[row] for row in candidates[:_CANDIDATES_SHOWN])
             more = ", ..." if len(candidates) > _CANDIDATES_SHOWN else ""
-            raise InputError(
-                f"{text!r} fits {len(candidates)} faces ({shown}{more}): give the full name of one"
-            )
+            raise InputError(f"{text!r} fits {len(candidates)} faces ({shown}{more}): give the full name of one")
         return candidates[0] if candidates else -1
 
     def _candidates(self, wanted: _Name) -> list[int]:
@@ -117,9 +115,7 @@ class _ForgivingIndex:
         if rows or not wanted.repeats_folder:
             return rows
         namesakes = ((row, self._parsed[row].folders) for row in self._by_ending.get((wanted.stem,), []))
-        return [
-            row for row, folders in namesakes if self._is_flat or not folders or wanted.folders[-1] in folders
-        ]
+        return [row for row, folders in namesakes if self._is_flat or not folders or wanted.folders[-1] in folders]
 
     def _closest(self, wanted: _Name, candidates: list[int]) -> list[int]:
         """Keep the candidates that no other beats in any respect, or all if each is beaten in some."""

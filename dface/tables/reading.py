@@ -161,9 +161,7 @@ def _clean(cells: list[str]) -> list[str]:
 
 def _split(text: str, delimiter: str) -> list[str]:
     """Split one line leniently: it may be a title, or the delimiter may be the wrong one."""
-    return _clean(
-        next(csv.reader([text[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
-    )
+    return _clean(next(csv.reader([text[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True)))
 
 
 def _find_header(
@@ -196,22 +194,16 @@ def _parse(path: Path, lines: list[str], delimiter: str, first_line: int) -> Ite
                 yield line, row
             line = first_line + reader.line_num
     except csv.Error as error:
-        raise _error(
-            path, line, f"a quotation mark is out of place, or a cell is too long ({error})"
-        ) from error
+        raise _error(path, line, f"a quotation mark is out of place, or a cell is too long ({error})") from error
 
 
-def _under_header(
-    path: Path, rows: dict[int, list[str]], header: list[str], header_line: int
-) -> pd.DataFrame:
+def _under_header(path: Path, rows: dict[int, list[str]], header: list[str], header_line: int) -> pd.DataFrame:
     for name, count in Counter(header).items():
         if name and count > 1:
             raise _error(path, header_line, f"the header names column {name} more than once")
     for line, row in rows.items():
         if len(row) > len(header):
-            cause = (
-                f"{len(row)} cells under a header of {len(header)}; quote any cell that holds the delimiter"
-            )
+            cause = f"{len(row)} cells under a header of {len(header)}; quote any cell that holds the delimiter"
             raise _error(path, line, cause)
     # A column without a name is a margin, or the row numbers that pandas and R write.
     return _frame(path, rows, len(header)).set_axis(header, axis=1).drop(columns="", errors="ignore")

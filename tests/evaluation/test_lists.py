@@ -63,9 +63,7 @@ def write_blufr(folder, **changes):
         "galIndex": cells(np.uint16([3])),
         "probIndex": cells(np.uint16([2])),
     } | changes
-    savemat(
-        folder / "blufr_lfw_config.mat", {key: value for key, value in fields.items() if value is not None}
-    )
+    savemat(folder / "blufr_lfw_config.mat", {key: value for key, value in fields.items() if value is not None})
     return folder
 
 
@@ -177,8 +175,7 @@ def lfw_names(data):
 
 def test_real_lfw_people(data, lfw_names):
     folds, [train], [test] = (
-        read_lfw_people(find_list(data / "lists", f"people{part}.txt"))
-        for part in ("", "DevTrain", "DevTest")
+        read_lfw_people(find_list(data / "lists", f"people{part}.txt")) for part in ("", "DevTrain", "DevTest")
     )
     assert (len(folds), len(train), len(test)) == (10, 9525, 3708)
     assert sorted(name for fold in folds for name in fold) == sorted(train + test) == lfw_names

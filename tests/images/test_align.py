@@ -62,7 +62,7 @@ def test_eyes_at_lfws_positions_give_the_lfw_canvas():
 
 
 def test_eyes_reflect_beyond_the_image():
-    canvas, transform = align(NOISE[:40, :60], "eyes", CANVAS_EYES - (45, 60))
+    canvas, transform = align(NOISE[:40, :60], "eyes", np.subtract(CANVAS_EYES, (45, 60)))
     np.testing.assert_allclose(canvas, sample(NOISE[:40, :60], transform), atol=0.01)
 
 

@@ -124,9 +124,7 @@ def test_reasons(tmp_path):
             read_grey(tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    ("rows", "reason"), [(10_000, "truncated"), (10_001, "200 mega"), (60_000, "200 mega")]
-)
+@pytest.mark.parametrize(("rows", "reason"), [(10_000, "truncated"), (10_001, "200 mega"), (60_000, "200 mega")])
 def test_the_pixel_limit_is_read_from_the_header(read, recwarn, rows, reason):
     content = bytearray(encode(CLEAN, "BMP"))
     struct.pack_into("<ii", content, 18, 20_000, rows)

@@ -48,9 +48,7 @@ def test_verification_agrees_with_brute_force(seed, tile_size, percents):
 def test_verification_never_holds_all_the_scores():
     faces = np.random.default_rng(0).normal(size=(6000, 4)).astype(np.float32)
     tracemalloc.start()
-    rates = verification_rates(
-        lambda rows, columns: faces[rows] @ faces[columns].T, np.arange(6000) % 60, [0.01]
-    )
+    rates = verification_rates(lambda rows, columns: faces[rows] @ faces[columns].T, np.arange(6000) % 60, [0.01])
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert rates[0] == pytest.approx(0.01, abs=0.002)
