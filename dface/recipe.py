@@ -130,7 +130,7 @@ class Recipe(BaseModel):
 
     @property
     def word_coding(self) -> Coding:
-        if self.coding == "hard":
+        if self.coding == "hard" or self.neighbors == 1:
             return Coding("hard", 1, 0.0)
         return Coding(self.coding, self.neighbors, self.beta)
 

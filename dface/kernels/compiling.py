@@ -28,4 +28,5 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a part of a kernel into its callers."""
-    return cast(Function, numba.njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})(function))
+    options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))

@@ -12,7 +12,7 @@ from dface.method.encoder import Encoder, flip_free
 from dface.pipeline.landmarks import read_landmarks, with_landmarks
 from dface.pipeline.workers import Task, Workers, length, spans
 from dface.stores.layouts import OK
-from dface.stores.store import Store
+from dface.stores.store import Store, fingerprint
 from dface.stores.writer import COLUMN_CHUNK, Writer
 
 _LOADING = threading.Lock()
@@ -47,7 +47,7 @@ def encode_faces(faces: Store, model: Store, descriptors: Store, workers: Worker
         _load.cache_clear()
     for name, values in outcomes.items():
         descriptors.write(name, ..., values)
-    writer.seal(align=faces.attrs["recipe"]["align"])
+    writer.seal(align=faces.attrs["recipe"]["align"], model=model.path, fingerprint=fingerprint(made_from))
 
 
 def load_encoder(model: Store, model_print: str) -> Encoder:

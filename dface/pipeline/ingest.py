@@ -62,7 +62,7 @@ def ingest_images(
         Task(partial(_ingest_chunk, faces, rows, files[rows], eyes[rows], points[rows], how), length(rows))
         for rows in spans(len(images), faces.array("pixels").chunks[0])
     ]
-    workers.run(writer, "ingest", tasks, "faces", partial(_record, faces))
+    workers.each_saved("ingest", tasks, "faces", lambda chunks: _record(faces, list(chunks.values())))
 
     if not (faces.read("status") == OK).any():
         example = f"{columns['name'][0]}: {faces.read('reason', 0)}"

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
+from itertools import compress, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import dask.threaded
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _LOCAL_WINDOW = 4096  # tasks in one graph
 _TASKS_PER_THREAD = 3  # that a cluster holds at a time
-_MARK_SECONDS = 0.5  # marking is a write, so quick tasks are marked several at a time
+_SAVE_PAUSE = 20  # times as long as a save takes, so that quick tasks are saved several at once
 
 
 class Task(NamedTuple):
@@ -49,46 +49,67 @@ class Workers:
     def under(self, heading: str) -> Self:
         return replace(self, heading=f"{self.heading}{heading}: ")
 
-    def run(
-        self,
-        writer: Writer,
-        step: str,
-        tasks: Sequence[Task],
-        unit: str,
-        record: Callable[[list[Any]], None] | None = None,
-    ) -> None:
-        """Run the tasks that the store does not have marked. ``record`` saves what some have returned."""
-        pending = np.flatnonzero(~writer.done(step, len(tasks))).tolist() if tasks else []
-        if not pending:
-            return
-        results: dict[int, Any] = {}
-        marked_at = time.monotonic()
+    @property
+    def client(self) -> "Client | None":
+        return _current_client() if self.count is None else None
 
-        def mark() -> None:
-            nonlocal marked_at
-            if results:
-                if record:
-                    record(list(results.values()))
-                writer.mark_done(step, list(results))
+    def each(
+        self, step: str, tasks: Sequence[Task], unit: str, on_done: Callable[[int, Any], None], done: float = 0
+    ) -> None:
+        """Run tasks, and hand each one's place and result to ``on_done`` in this thread, as they finish.
+
+        ``done`` is how many units an earlier run got through.
+        """
+
+        def finish(index: int, result: Any) -> None:
+            on_done(index, result)
+            bar.update(tasks[index].size)
+
+        calls = enumerate(task.call for task in tasks)
+        with self._bar(step, unit, done + sum(task.size for task in tasks), done) as bar:
+            if client := self.client:
+                _run_on_cluster(client, calls, finish)
+            else:
+                _run_on_threads(self.count or CPU_COUNT, calls, finish)
+
+    def each_saved(
+        self, step: str, tasks: Sequence[Task], unit: str, save: Callable[[dict[int, Any]], None], done: float = 0
+    ) -> None:
+        """Like `each`, but ``save`` gets several results at once if they come quickly, even if the run fails."""
+        results: dict[int, Any] = {}
+        due = 0.0
+
+        def flush() -> None:
+            nonlocal due
+            start, unsaved = time.monotonic(), results.copy()
             results.clear()
-            marked_at = time.monotonic()
+            if unsaved:
+                save(unsaved)
+            due = start + _SAVE_PAUSE * (time.monotonic() - start)
 
         def on_done(index: int, result: Any) -> None:
             results[index] = result
-            bar.update(tasks[index].size)
-            if time.monotonic() - marked_at > _MARK_SECONDS:
-                mark()
+            if time.monotonic() > due:
+                flush()
 
-        total = sum(task.size for task in tasks)
-        calls = ((index, tasks[index].call) for index in pending)
-        with self._bar(step, unit, total, total - sum(tasks[index].size for index in pending)) as bar:
+        if tasks:
             try:
-                if self.count is None and (client := _current_client()):
-                    _run_on_cluster(client, calls, on_done)
-                else:
-                    _run_on_threads(self.count or CPU_COUNT, calls, on_done)
+                self.each(step, tasks, unit, on_done, done)
             finally:
-                mark()
+                flush()
+
+    def run(self, writer: Writer, step: str, tasks: Sequence[Task], unit: str) -> None:
+        """Run the tasks that the store does not have marked as done, and mark them."""
+        is_done = writer.done(step, len(tasks)) if tasks else np.empty(0, bool)
+        pending = np.flatnonzero(~is_done)
+        done = sum(task.size for task in compress(tasks, is_done))
+        self.each_saved(
+            step,
+            [tasks[index] for index in pending],
+            unit,
+            lambda some: writer.mark_done(step, pending[list(some)]),
+            done,
+        )
 
     def _bar(self, step: str, unit: str, total: float, done: float) -> "tqdm[Any]":
         is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules

@@ -46,6 +46,10 @@ LAYOUTS: dict[str, dict[str, Variable]] = {
         "histogram": _floats("face", "view", "block", "word"),
         **_OUTCOME,
     },
+    "neighbors": {
+        "neighbor": Variable(("face", "rank"), np.int64, -1),
+        "score": _floats("face", "rank"),
+    },
     # What an evaluation keeps of a fold: its test faces' whitened components, before any normalising.
     "fold": {
         "components": _floats("face", "view", "component"),

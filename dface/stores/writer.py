@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import zarr
 
-from dface.arrays import Array, Flags
+from dface.arrays import Array, Flags, Integers
 from dface.errors import StoreError
 from dface.stores.layouts import FORMAT_VERSION, LAYOUTS, Variable
 from dface.stores.store import Store
@@ -61,8 +61,8 @@ class Writer:
         self._require(f"{_MARKS}/{step}", Variable((step,), bool, False), [n_tasks], [COLUMN_CHUNK], True)
         return self.store.read(f"{_MARKS}/{step}")
 
-    def mark_done(self, step: str, tasks: Sequence[int]) -> None:
-        self.store.array(f"{_MARKS}/{step}", writable=True).oindex[np.array(tasks)] = True
+    def mark_done(self, step: str, tasks: Integers) -> None:
+        self.store.array(f"{_MARKS}/{step}", writable=True).oindex[tasks.astype(np.intp)] = True
 
     def seal(self, **attrs: Any) -> None:
         """Say that the store is whole."""

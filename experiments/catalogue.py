@@ -1,0 +1,76 @@
+"""Every experiment behind docs/results.md."""
+
+from typing import Any, NamedTuple
+
+
+class Experiment(NamedTuple):
+    protocol: str
+    images: str  # a folder of the data
+    options: dict[str, Any]
+
+
+def _lfw(protocol: str, **options: Any) -> Experiment:
+    return Experiment(protocol, "lfw-a", options)
+
+
+WORDS = [256, 512, 1024, 2048, 4096]
+CODINGS = ["hard", "soft", "fasa"]
+BOTH = [False, True]
+BASELINES = {"highdimlbp": "HighDimLBP", "le": "LE", "lbp": "LBP"}
+TABLE_1_FILTERS = {
+    "pixels": {"filters": "pixels"},
+    "natural": {"filters": "ica-natural"},
+    "ica": {"filters": "ica"},
+    "rica32": {"filters": "rica"},
+    "rica48": {"filters": "rica", "n_filters": 48},
+}
+_RAW = {"components": "raw", "flip": False}
+_CURVE = {"components": [50, 100, 200, 400, 900, 1500, 2000, 3000], "flip": False}
+_BETAS = [0.2, 0.3, 0.4, 0.5, 0.6]
+_VIEW_2 = ["raw", 400, 900, 3000]
+_UTKFACE = {"align": "crop", "label": "age_group"}
+
+EXPERIMENTS = {
+    "view1": _lfw("lfw-view1", components=[400, 900, 3000], flip=BOTH),
+    "view1-lambda": _lfw("lfw-view1", reconstruction=[0.01, 0.03, 0.1, 1], sample=3000, components=900),
+    **{
+        f"table1-{name}": _lfw("lfw-view1", coding="hard", words=WORDS, **_RAW, **filters)
+        for name, filters in TABLE_1_FILTERS.items()
+    },
+    "table1-inside": _lfw("lfw-view1", coding="hard", words=WORDS, filters="ica", border="inside", **_RAW),
+    "view1-raw-codings": _lfw("lfw-view1", coding=CODINGS, border=["around", "inside"], **_RAW),
+    **{
+        f"figure-{filters}-{words}": _lfw(
+            "lfw-view1", filters=filters, words=words, neighbors=neighbors, beta=_BETAS, **_CURVE
+        )
+        # With one neighbor, soft coding is hard coding.
+        for filters, words, neighbors in [
+            ("ica", 256, [1, 5, 10, 20, 30]),
+            ("ica", 4096, [1, 5, 10, 20, 30, 40, 50]),
+            ("rica", 4096, [1, 5, 10, 20, 30, 40, 50]),
+        ]
+    },
+    "view2-ica": _lfw("lfw-view2", filters="ica", coding=CODINGS, components=["raw", 400], flip=BOTH),
+    "view2-rica": _lfw("lfw-view2", coding=CODINGS, components=_VIEW_2, flip=BOTH),
+    "view2-10k": _lfw("lfw-view2", preset="paper-10k", components=_VIEW_2[1:], flip=BOTH),
+    "view2-highdimlbp": _lfw("lfw-view2", preset="highdimlbp", components=_VIEW_2),
+    **{
+        f"view2-{name}": _lfw("lfw-view2", preset=name, components=["raw", 400], flip=False)
+        for name in ("le", "lbp")
+    },
+    **{
+        f"blufr-{filters}": _lfw("blufr", filters=filters, coding=CODINGS, flip=BOTH) for filters in ("ica", "rica")
+    },
+    **{f"blufr-{name}": _lfw("blufr", preset=name, flip=False) for name in BASELINES},
+    **{
+        f"orl-{name}": Experiment("identify", "orl", {"align": "crop", "preset": name}) for name in ("paper", "lbp")
+    },
+    **{
+        f"utkface-{name}-{projection}": Experiment("classify", "utkface", _UTKFACE | {"preset": name} | sweep)
+        for name in ("paper", "lbp")
+        for projection, sweep in {
+            "blocks": {"variance": [0.3, 0.4, 0.5]},
+            "global": {"components": [100, 200, 500]},
+        }.items()
+    },
+}
