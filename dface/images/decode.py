@@ -1,9 +1,10 @@
 """Decoding an image file to upright 8-bit grey."""
 
 import stat
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -21,6 +22,15 @@ _BACKGROUND = 128
 # Pillow warns from 89 megapixels, and its limit is process-wide: there is none to pass to a call.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+def read_all(files: Sequence[Any]) -> Iterator[Pixels | ImageError]:
+    """Yield the image, or the reason why there is none, for each entry of a listing's `file` column."""
+    for file in files:
+        try:
+            yield read_grey(file)
+        except ImageError as error:
+            yield error
 
 
 def read_grey(file: str | Path) -> Pixels:

@@ -4,8 +4,9 @@ import os
 import posixpath
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -40,6 +41,21 @@ def list_source(source: str | Path) -> pd.DataFrame:
     subjects = images.pop("subject") if "subject" in images else images["name"].map(posixpath.dirname)
     images.insert(3, "subject", subjects)
     return images
+
+
+def container(file: Any) -> str:
+    """Return the path or URL that a worker must see to read an entry of the `file` column."""
+    return str(file)
+
+
+def refuse_unreachable(source: str | Path, lost_names: Sequence[str]) -> None:
+    """Raise InputError if names that a source no longer lists look unreachable rather than deleted."""
+    folders = {name.rpartition("/")[0] for name in lost_names}
+    while folders := folders - {""}:
+        for folder in folders:
+            if (link := Path(source, folder)).is_symlink() and not link.exists():
+                raise InputError(f"{link} leads nowhere: mount its disk, or delete the link to drop its faces")
+        folders = {folder.rpartition("/")[0] for folder in folders}
 
 
 def _list_images(source: Path) -> pd.DataFrame:
