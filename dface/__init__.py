@@ -6,6 +6,8 @@ Names are imported on first use, so that ``dface --help`` loads neither Numba no
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from dface.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from dface import datasets as datasets
     from dface.errors import DfaceError as DfaceError
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from dface.pipeline.demo import demo as demo
     from dface.pipeline.info import info as info
     from dface.pipeline.info import open as open
+    from dface.pipeline.remove import remove as remove
+    from dface.pipeline.search import search as search
     from dface.pipeline.stages import encode as encode
     from dface.pipeline.stages import fit as fit
     from dface.pipeline.stages import ingest as ingest
@@ -24,8 +28,6 @@ if TYPE_CHECKING:
     from dface.pipeline.stages import verify as verify
     from dface.recipe import Recipe as Recipe
     from dface.recipe import make_recipe as make_recipe
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "errors": ["DfaceError"],
@@ -35,6 +37,8 @@ _HOMES = {
     "method.joint_bayesian": ["JointBayesian"],
     "pipeline.demo": ["demo"],
     "pipeline.info": ["info", "open"],
+    "pipeline.remove": ["remove"],
+    "pipeline.search": ["search"],
     "pipeline.stages": ["encode", "fit", "ingest", "run", "verify"],
     "recipe": ["Recipe", "make_recipe"],
 }

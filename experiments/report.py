@@ -5,13 +5,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from dface.method.metrics import mean_less_deviation
 from experiments import published
 from experiments.catalogue import BASELINES, BOTH, CODINGS, EXPERIMENTS, WORDS
 from experiments.figures import draw
-from experiments.running import read
+from experiments.running import BY_FOLD, read
 
 DOCS = Path(__file__).parents[1] / "docs"
-_ALL_FOLDS = {"lfw-view1": 1, "lfw-view2": 10, "blufr": 10, "identify": 5, "classify": 5}
 _FILTERS = {"ica": "ICA-16", "rica": "RICA-32", "10k": "RICA-32, 10,000 words"}
 _NOT_RUN = "–"
 
@@ -20,9 +20,12 @@ def _figure(name: str, metric: str = "auc", **settings: Any) -> str:
     results = read(name)
     if results.empty:
         return _NOT_RUN
-    [value] = results.loc[(results[list(settings)] == list(settings.values())).all(axis=1), metric]
-    folds = results["folds"].iloc[0]
-    return _decimal(value) + ("" if folds == _ALL_FOLDS[EXPERIMENTS[name].protocol] else f" [{folds}]")
+    protocol = EXPERIMENTS[name].protocol
+    values = results.loc[(results[list(settings)] == list(settings.values())).all(axis=1), metric].to_numpy()
+    if len(values) < BY_FOLD.get(protocol, 1):
+        return f"{_decimal(values.mean())} [{len(values)}]"
+    # The area under the mean ROC is the mean of the areas.
+    return _decimal(float(mean_less_deviation(values) if protocol == "blufr" else values.mean()))
 
 
 def _decimal(value: float) -> str:

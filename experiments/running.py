@@ -1,7 +1,12 @@
-"""Running one experiment, and keeping its figures with the recipe and the seed that made them."""
+"""Running one experiment, and keeping its figures with the recipe and the seed that made them.
+
+A result file has a line of all that the results share, and then a line for each recipe. The long protocols have
+such lines for each fold, so that an experiment can be carried on elsewhere.
+"""
 
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,35 +14,53 @@ import dface
 from experiments.catalogue import EXPERIMENTS
 
 RESULTS = Path(__file__).parent / "results"
+BY_FOLD = {"lfw-view2": 10, "blufr": 10}
 # Where each of Adience's eight age groups starts. UTKFace's ages also fill the gaps between them.
 _AGE_GROUPS = [0, 4, 8, 15, 25, 38, 48, 60, 200]
+_KEPT = ("auc", "vr", "dir", "rank1", "cmc", "accuracy", "accuracy_se", "n_landmarks")
 
 
-def run(name: str, data: Path, work: Path, folds: int | None, workers: int | None) -> None:
+def run(name: str, data: Path, work: Path, n_folds: int | None, workers: int | None) -> None:
+    """Work out what the experiment's result file lacks."""
     protocol, folder, options = EXPERIMENTS[name]
     images = _age_manifest(data / folder, work) if folder == "utkface" else data / folder
-    out = work / name
-    dface.evaluate(protocol, images=images, lists=data / "lists", out=out, folds=folds, workers=workers, **options)
-    report = json.loads((out / "result.json").read_bytes())
-
-    # The settings that all of a sweep's recipes share stand once, and each result takes one line.
-    results = report.pop("results", None) or [{key: report.pop(key) for key in list(report) if key != "folds"}]
-    recipes = [result.pop("recipe") for result in results]
-    shared = {key: value for key, value in recipes[0].items() if all(other[key] == value for other in recipes)}
-    lines = [{"experiment": name, "protocol": protocol, "folds": report["folds"], "recipe": shared}]
-    for recipe, result in zip(recipes, results, strict=True):
-        rounded = json.loads(json.dumps(result), parse_float=lambda text: round(float(text), 5))
-        lines.append({key: value for key, value in recipe.items() if key not in shared} | rounded)
-    (RESULTS / f"{name}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
+    file, out = RESULTS / f"{name}.jsonl", work / name
+    for fold in range(BY_FOLD[protocol])[:n_folds] if protocol in BY_FOLD else [None]:
+        lines = _read_lines(file)
+        if any(line.get("fold") == fold for line in lines[1:]):
+            continue
+        folds = None if fold is None else [fold]
+        dface.evaluate(
+            protocol, images=images, lists=data / "lists", out=out, folds=folds, workers=workers, **options
+        )
+        shared, results = _condense(json.loads((out / "result.json").read_bytes()))
+        lines = lines or [{"experiment": name, "protocol": protocol, "recipe": shared}]
+        lines += [result if fold is None else {"fold": fold} | result for result in results]
+        RESULTS.mkdir(exist_ok=True)
+        file.write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
 
 
 def read(name: str) -> pd.DataFrame:
-    """A row for each recipe, with every setting and figure; a rate at a FAR is a column like `vr.0.01`."""
-    path = RESULTS / f"{name}.jsonl"
-    if not path.exists():
-        return pd.DataFrame()
-    header, *results = map(json.loads, path.read_text(encoding="utf-8").splitlines())
-    return pd.json_normalize([header["recipe"] | {"folds": header["folds"]} | result for result in results])
+    """A row for each result, with every setting and figure; a rate at a FAR is a column like `vr.0.01`."""
+    lines = _read_lines(RESULTS / f"{name}.jsonl")
+    return pd.json_normalize([lines[0]["recipe"] | result for result in lines[1:]])
+
+
+def _read_lines(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()] if file.exists() else []
+
+
+def _condense(report: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The settings that all of a report's recipes share, and each one's other settings and rounded figures."""
+    results = report.get("results", [report])
+    first = results[0]["recipe"]
+    shared = {key: value for key, value in first.items() if all(one["recipe"][key] == value for one in results)}
+    own = [
+        {key: value for key, value in result["recipe"].items() if key not in shared}
+        | {key: result[key] for key in _KEPT if key in result}
+        for result in results
+    ]
+    return shared, json.loads(json.dumps(own), parse_float=lambda text: round(float(text), 5))
 
 
 def _age_manifest(folder: Path, work: Path) -> Path:

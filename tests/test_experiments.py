@@ -1,3 +1,5 @@
+from itertools import cycle
+
 import pytest
 
 from dface.evaluation.evaluate import PROTOCOLS
@@ -20,8 +22,8 @@ def test_each_experiment_is_valid_and_any_result_has_todays_recipes(name):
     settings = {key: value for key, value in options.items() if key not in ("preset", "align", "label")}
     grid = Grid.expand(gather_settings(options.get("preset"), None, settings), PROTOCOLS[protocol].settings, None)
     results = read(name)
-    assert len(results) in (0, len(grid.recipes))
-    for recipe, result in zip(grid.recipes, results.to_dict("records"), strict=False):
+    assert len(results) % len(grid.recipes) == 0
+    for recipe, result in zip(cycle(grid.recipes), results.to_dict("records"), strict=False):
         # `identify` takes its components from the size of the gallery.
         expected = recipe.model_dump(mode="json", exclude={"components"} if protocol == "identify" else None)
         assert {key: result[key] for key in expected} == expected

@@ -3,13 +3,18 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 import dface
 from dface.cli import options as o
-from dface.cli.output import pair_records, show
+from dface.cli.output import pair_records, show, show_estimate
+from dface.cli.search import search
+from dface.errors import DfaceError
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -17,7 +22,7 @@ Source = Annotated[str, Argument(help="A folder tree of images, or a CSV manifes
 Faces = Annotated[str, Argument(help="A faces store.")]
 Model = Annotated[str, Argument(help="A model store.")]
 Descriptors = Annotated[str, Argument(help="A descriptors store.")]
-_DETAILS = ("format_version", "complete", "made_from", "fingerprint", "recipe")
+_DETAILS = ("format_version", "complete", "made_from", "fingerprint", "recipe", "model")
 
 
 @app.callback(invoke_without_command=True)
@@ -47,28 +52,44 @@ def run(
     source: Source,
     out: Annotated[str, Argument(help="A folder for faces.zarr, model.zarr and descriptors.zarr.")],
     align: o.Align,
+    prune: o.Prune = False,
     model: Annotated[str | None, Option(help="Use this model as it is, and fit none.")] = None,
     raw: o.Raw = False,
+    refit: o.Refit = False,
     keep_work: o.KeepWork = False,
     preset: o.Preset = None,
     recipe: o.RecipeFile = None,
     seed: o.Seed = None,
     assignments: o.Set = None,
+    dry_run: o.DryRun = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     scheduler_file: o.SchedulerFile = None,
-    chunk_size: o.ChunkSize = 64,
+    chunk_size: o.ChunkSize = None,
     as_json: o.Json = False,
     quiet: o.Quiet = False,
 ) -> None:
     """Ingest, fit and encode."""
     settings = o.parse_settings(assignments, seed)
     with o.cluster(workers, scheduler, scheduler_file):
-        dface.run(
-            source, out, align=align.value, model=model, raw=raw, keep_work=keep_work, preset=preset, recipe=recipe,
-            chunk_size=chunk_size, workers=workers, progress=not quiet, **settings,
-        )  # fmt: skip
-    show(dface.info(f"{out.rstrip('/')}/descriptors.zarr"), as_json, _DETAILS)
+        result = dface.run(
+            source,
+            out,
+            align=align.value,
+            model=model,
+            raw=raw,
+            keep_work=keep_work,
+            preset=preset,
+            recipe=recipe,
+            chunk_size=chunk_size,
+            refit=refit,
+            prune=prune,
+            dry_run=dry_run,
+            workers=workers,
+            progress=not quiet,
+            **settings,
+        )
+    _conclude(result if dry_run else None, f"{out.rstrip('/')}/descriptors.zarr", as_json)
 
 
 @app.command()
@@ -76,29 +97,42 @@ def ingest(
     source: Source,
     faces: Faces,
     align: o.Align,
+    prune: o.Prune = False,
+    dry_run: o.DryRun = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     scheduler_file: o.SchedulerFile = None,
-    chunk_size: o.ChunkSize = 64,
+    chunk_size: o.ChunkSize = None,
     as_json: o.Json = False,
     quiet: o.Quiet = False,
 ) -> None:
     """Read and align images."""
     with o.cluster(workers, scheduler, scheduler_file):
-        dface.ingest(source, faces, align=align.value, chunk_size=chunk_size, workers=workers, progress=not quiet)
-    show(dface.info(faces), as_json, _DETAILS)
+        result = dface.ingest(
+            source,
+            faces,
+            align=align.value,
+            chunk_size=chunk_size,
+            prune=prune,
+            dry_run=dry_run,
+            workers=workers,
+            progress=not quiet,
+        )
+    _conclude(result if dry_run else None, faces, as_json)
 
 
 @app.command()
 def fit(
     faces: Faces,
     model: Model,
+    refit: o.Refit = False,
     keep_work: o.KeepWork = False,
     preset: o.Preset = None,
     recipe: o.RecipeFile = None,
     seed: o.Seed = None,
     assignments: o.Set = None,
     from_model: o.From = None,
+    dry_run: o.DryRun = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     scheduler_file: o.SchedulerFile = None,
@@ -108,11 +142,20 @@ def fit(
     """Learn filters, codebooks and a projection, without labels."""
     settings = o.parse_settings(assignments, seed)
     with o.cluster(workers, scheduler, scheduler_file):
-        dface.fit(
-            faces, model, keep_work=keep_work, preset=preset, recipe=recipe, from_model=from_model,
-            workers=workers, progress=not quiet, **settings,
-        )  # fmt: skip
-    show(dface.info(model), as_json, _DETAILS)
+        result = dface.fit(
+            faces,
+            model,
+            keep_work=keep_work,
+            preset=preset,
+            recipe=recipe,
+            from_model=from_model,
+            refit=refit,
+            dry_run=dry_run,
+            workers=workers,
+            progress=not quiet,
+            **settings,
+        )
+    _conclude(result if dry_run else None, model, as_json)
 
 
 @app.command()
@@ -121,6 +164,7 @@ def encode(
     model: Model,
     descriptors: Descriptors,
     raw: o.Raw = False,
+    dry_run: o.DryRun = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
     scheduler_file: o.SchedulerFile = None,
@@ -129,8 +173,10 @@ def encode(
 ) -> None:
     """Describe every face with a model."""
     with o.cluster(workers, scheduler, scheduler_file):
-        dface.encode(faces, model, descriptors, raw=raw, workers=workers, progress=not quiet)
-    show(dface.info(descriptors), as_json, _DETAILS)
+        result = dface.encode(
+            faces, model, descriptors, raw=raw, dry_run=dry_run, workers=workers, progress=not quiet
+        )
+    _conclude(result if dry_run else None, descriptors, as_json)
 
 
 @app.command()
@@ -145,6 +191,30 @@ def verify(
     # With no metric and no file, the scores are all that there is to show.
     listed = {} if scores or "auc" in result.attrs else {"scores": pair_records(result)}
     show(result.attrs | listed, as_json)
+
+
+app.command()(search)
+
+
+@app.command()
+def remove(
+    places: Annotated[list[str], Argument(help="The folder that `run` wrote, or stores.")],
+    name: Annotated[list[str] | None, Option(help="A face's name. Repeat it.")] = None,
+    subject: Annotated[list[str] | None, Option(help="All the faces of a subject. Repeat it.")] = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+    scheduler_file: o.SchedulerFile = None,
+    as_json: o.Json = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Erase faces from the stores, and keep them out of later runs."""
+    with o.cluster(workers, scheduler, scheduler_file):
+        result = dface.remove(
+            *places, names=name or (), subjects=subject or (), workers=workers, progress=not quiet
+        )
+    show(result, as_json)
+    if result["in_model"]:
+        print("The model was fitted on some of these faces. Run again with --refit to replace it.", file=sys.stderr)
 
 
 @app.command()
@@ -171,9 +241,20 @@ def evaluate(
     settings = o.parse_settings(assignments, seed, sweeps=True)
     with o.cluster(workers, scheduler, scheduler_file):
         dface.evaluate(
-            protocol, images=images, out=out, lists=lists, align=align and align.value, label=label, folds=folds,
-            preset=preset, recipe=recipe, from_model=from_model, workers=workers, progress=not quiet, **settings,
-        )  # fmt: skip
+            protocol,
+            images=images,
+            out=out,
+            lists=lists,
+            align=align and align.value,
+            label=label,
+            folds=folds,
+            preset=preset,
+            recipe=recipe,
+            from_model=from_model,
+            workers=workers,
+            progress=not quiet,
+            **settings,
+        )
     show(json.loads(Path(out, "result.json").expanduser().read_bytes()), as_json, ("recipe",))
 
 
@@ -181,3 +262,12 @@ def evaluate(
 def info(store: Annotated[str, Argument(help="A store of any kind.")], as_json: o.Json = False) -> None:
     """Say what a store holds."""
     show(dface.info(store), as_json)
+
+
+def _conclude(estimate: "xr.Dataset | None", store: str, as_json: bool) -> None:
+    if estimate is None:
+        show(dface.info(store), as_json, _DETAILS)
+        return
+    show_estimate(estimate, as_json)
+    if not estimate.attrs["fits"]:
+        raise DfaceError(estimate.attrs["refusal"])

@@ -20,7 +20,10 @@ _RECIPE, _WORK = "Recipe", "Where the work runs"
 ALIGN_HELP = "lfw: images in LFW's 250×250 frame. crop: each image is a face crop. eyes: positions from a manifest."
 
 Align = Annotated[Alignment, Option(help=ALIGN_HELP, case_sensitive=False)]
-ChunkSize = Annotated[int, Option(help="Faces in one task.", rich_help_panel=_WORK)]
+Prune = Annotated[bool, Option("--prune", help="Drop the faces whose images are gone, even if most are.")]
+Refit = Annotated[bool, Option("--refit", help="Replace the model, rather than keep it as the gallery changes.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Only estimate the time, memory and storage.")]
+ChunkSize = Annotated[int | None, Option(help="Faces in one task and one file.", rich_help_panel=_WORK)]
 Raw = Annotated[bool, Option("--raw", help="Keep the histograms too: 459 kB a view with the paper's recipe.")]
 KeepWork = Annotated[bool, Option("--keep-work", help="Keep MODEL.work, with the patches and histograms.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object to standard output.")]
@@ -68,6 +71,6 @@ def cluster(workers: int | None, address: str | None, file: str | None) -> Abstr
         raise SettingError("give only one of --workers, --scheduler and --scheduler-file")
     if address is None and file is None:
         return nullcontext()
-    from dface.pipeline.workers import connect
+    from dface.pipeline.cluster import connect
 
     return connect(address, file)

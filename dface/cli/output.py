@@ -3,9 +3,11 @@
 import json
 import math
 from collections.abc import Mapping
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
+from rich.filesize import decimal
 from rich.table import Table
 
 if TYPE_CHECKING:
@@ -30,6 +32,20 @@ def show(result: Mapping[str, Any], as_json: bool, hide: tuple[str, ...] = ()) -
         console.print(_sweep_table(result))
     for pair in result.get("scores", []):
         print(*(_text(pair[key]) for key in ("score", "a", "b")), sep="\t")
+
+
+def show_estimate(estimate: "xr.Dataset", as_json: bool) -> None:
+    stages = estimate.to_dataframe().to_dict("index")
+    if as_json:
+        print(json.dumps(estimate.attrs | {"stages": stages}))
+        return
+    table = Table(
+        "", "faces", f"time on {estimate.attrs['cores']} cores", "memory a worker", "stored", "scratch", box=None
+    )
+    for stage, need in stages.items():
+        sizes = (decimal(int(need[key])) for key in ("memory_per_worker", "stored", "scratch"))
+        table.add_row(str(stage), f"{need['faces']:,}", str(timedelta(seconds=round(need["seconds"]))), *sizes)
+    Console().print(table)
 
 
 def pair_records(scored: "xr.Dataset") -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Running a protocol: its faces found and ingested, each fold described and scored, the figures written."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dface.errors import InputError, SettingError, StoreError
+from dface.errors import SettingError, StoreError
 from dface.evaluation import outsiders
 from dface.evaluation.blufr import Blufr
 from dface.evaluation.classify import Adience, Classify
@@ -25,8 +25,9 @@ from dface.pipeline.landmarks import with_landmarks
 from dface.pipeline.sweep import Described, Sweep
 from dface.pipeline.workers import Workers
 from dface.recipe import RecipeSource, gather_settings
+from dface.stores.lock import locked
 from dface.stores.store import Location, Store
-from dface.stores.writer import delete, holds_other_than
+from dface.stores.writer import holds_other_than
 from dface.tables.writing import write_table
 
 PROTOCOLS: dict[str, type[Protocol]] = {
@@ -50,7 +51,7 @@ def evaluate(
     lists: str | Path | None = None,
     align: str | None = None,
     label: str = "subject",
-    folds: int | None = None,
+    folds: int | Sequence[int] | None = None,
     preset: str | None = None,
     recipe: RecipeSource = None,
     from_model: Location | None = None,
@@ -71,7 +72,7 @@ def evaluate(
     label
         The column that "classify" predicts.
     folds
-        Run only so many of the first folds.
+        Run only so many of the first folds, or those with these numbers, which start at 0.
     preset, recipe, from_model, **settings
         As for `fit`. A setting with a list of values becomes a dimension of the result.
     descriptor
@@ -82,8 +83,6 @@ def evaluate(
         raise SettingError(f"unknown protocol {protocol!r}: choose from {', '.join(PROTOCOLS)}")
     if descriptor is not None and (preset or recipe or from_model or settings.keys() - {"seed"}):
         raise SettingError("a descriptor of your own takes the place of any preset, recipe, model or setting")
-    if folds is not None and folds < 1:
-        raise SettingError(f"folds must be at least 1, not {folds}")
     out, pool, kind = Path(out).expanduser(), Workers(workers, progress), PROTOCOLS[protocol]
     base = None if from_model is None else Store.open(from_model, "model")
     expand = partial(Grid.expand, gather_settings(preset, recipe, settings), base=base.recipe if base else None)
@@ -114,16 +113,33 @@ def evaluate(
                     grid.recipes
                 )
 
+    chosen = _choose_folds(plan, folds)
+    about = {"protocol": protocol, "folds": len(chosen), "faces": len(table)}
+    about |= {"base_model": base.attrs["fingerprint"]} if base else {}
     (out / "folds").mkdir(parents=True, exist_ok=True)
+    with locked(Store.at(out, "folds")):
+        outcomes = _score(rules, grid, chosen, describe, out)
+        return _write(out, rules, grid, outcomes, about, has_recipe=descriptor is None)
+
+
+def _choose_folds(plan: list[Fold], wanted: int | Sequence[int] | None) -> list[Fold]:
+    if wanted is None:
+        return plan
+    numbers = range(min(wanted, len(plan))) if isinstance(wanted, int) else sorted(set(wanted))
+    if not numbers or numbers[0] < 0 or numbers[-1] >= len(plan):
+        raise SettingError(f"folds must be at least 1, or numbers from 0 to {len(plan) - 1}, not {wanted}")
+    return [plan[number] for number in numbers]
+
+
+def _score(rules: Protocol, grid: Grid, folds: list[Fold], describe: Describer, out: Path) -> list[list[Any]]:
+    """Each recipe's outcome in each fold."""
     outcomes: list[list[Any]] = [[] for _ in grid.recipes]
-    for fold in plan[:folds]:
+    for fold in folds:
         for place, described in enumerate(describe(fold)):
             outcomes[place].append(rules.score(fold, described))
             name = ",".join([str(fold.number), *(f"{key}={value}" for key, value in grid.settings(place).items())])
             rules.keep(fold, described, out / "trials" / f"{name}.npz")
-    about = {"protocol": protocol, "folds": len(plan[:folds]), "faces": len(table)}
-    about |= {"base_model": base.attrs["fingerprint"]} if base else {}
-    return _write(out, rules, grid, outcomes, about, has_recipe=descriptor is None)
+    return outcomes
 
 
 def _check_out(out: Path, protocol: str) -> None:
@@ -144,12 +160,8 @@ def _ingest(
         )
     images, faces = find_images(rules, source), Store.at(out, "faces.zarr")
     (out / "folds").mkdir(parents=True, exist_ok=True)
-    ingest_images(images, source, faces, how, workers)
-    try:
-        return faces, usable_faces(rules, images, faces)
-    except InputError:
-        delete(faces)  # or it would stand in the way once the images are mended
-        raise
+    ingest_images(images, source, faces, how, workers, prune=True, keep_order=True)
+    return faces, usable_faces(rules, images, faces)
 
 
 def _write(

@@ -1,6 +1,7 @@
 """Decoding an image file to upright 8-bit grey."""
 
-import stat
+import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -11,11 +12,19 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from dface.arrays import Array, Pixels
 from dface.errors import ImageError
-from dface.tables.names import UNSUPPORTED_SUFFIXES
+from dface.images.entries import Entry
+from dface.images.fetch import fetch
+from dface.tables.places import as_place
 
 MAX_PIXELS = 200_000_000
 
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP")
+_UNSUPPORTED = {
+    "HEIC": rb".{4}ftyp(hei[cx]|mif1)",
+    "AVIF": rb".{4}ftypavi[fs]",
+    "JPEG XL": rb"\xff\x0a|.{4}JXL ",
+    "JPEG 2000": rb"\xff\x4f\xff\x51|.{4}jP  ",
+}
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 _BACKGROUND = 128
 
@@ -25,16 +34,19 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 
 def read_all(files: Sequence[Any]) -> Iterator[Pixels | ImageError]:
-    """Yield the image, or the reason why there is none, for each entry of a listing's `file` column."""
-    for file in files:
-        try:
-            yield read_grey(file)
-        except ImageError as error:
-            yield error
+    """Yield the image, or the reason why there is none, for each entry of a listing's `file` column.
+
+    Raises
+    ------
+    OSError
+        If a failure is not the image's fault, as with a server that is away.
+    """
+    for content in fetch(Entry.parse(file) for file in files):
+        yield content if isinstance(content, ImageError) else _decode_or_explain(content)
 
 
 def read_grey(file: str | Path) -> Pixels:
-    """Decode a JPEG, PNG, PGM/PPM, TIFF, BMP, GIF or WebP file, whatever its suffix.
+    """Decode a JPEG, PNG, PGM/PPM, TIFF, BMP, GIF or WebP file at a path or URL, whatever its suffix.
 
     Returns
     -------
@@ -46,43 +58,34 @@ def read_grey(file: str | Path) -> Pixels:
     ImageError
         With a short reason that does not name the file.
     """
-    file = Path(file)
-    with _open(file) as stream:
-        try:
-            return _decode(stream)
-        except ImageError:
-            raise
-        except UnidentifiedImageError as error:
-            if file.suffix.lower() in UNSUPPORTED_SUFFIXES:
-                raise ImageError(f"the {file.suffix[1:].upper()} format is not supported") from error
-            raise ImageError("not an image in a supported format") from error
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-            raise ImageError(_TOO_LARGE) from error
-        except MemoryError:
-            raise
-        except Exception as error:  # Pillow's decoders raise many kinds on bad data.
-            raise ImageError("the image is damaged or truncated") from error
+    (image,) = read_all([as_place(file)])
+    if isinstance(image, ImageError):
+        raise image
+    return image
 
 
-def _open(file: Path) -> BinaryIO:
+def _decode_or_explain(content: bytes) -> Pixels | ImageError:
+    if not content:
+        return ImageError("the file is empty")
     try:
-        status = file.stat()
-        # Opening a FIFO would wait for ever.
-        if not stat.S_ISREG(status.st_mode):
-            raise ImageError("not a regular file")
-        if status.st_size == 0:
-            raise ImageError("the file is empty")
-        return file.open("rb")
-    except FileNotFoundError as error:
-        raise ImageError("the file is missing") from error
-    except OSError as error:
-        raise ImageError(f"the file can't be read: {error.strerror}") from error
+        return _decode(io.BytesIO(content))
+    except UnidentifiedImageError:
+        for kind, signature in _UNSUPPORTED.items():
+            if re.match(signature, content, re.DOTALL):
+                return ImageError(f"the {kind} format is not supported")
+        return ImageError("not an image in a supported format")
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        return ImageError(_TOO_LARGE)
+    except MemoryError:
+        raise
+    except Exception:  # Pillow's decoders raise many kinds on bad data.
+        return ImageError("the image is damaged or truncated")
 
 
 def _decode(stream: BinaryIO) -> Pixels:
     with Image.open(stream, formats=_FORMATS) as image:
         if image.width * image.height > MAX_PIXELS:
-            raise ImageError(_TOO_LARGE)
+            raise Image.DecompressionBombError
         image.draft("L", None)
         image.load()
         # Damaged metadata is no reason to lose sound pixels. Pillow turns them before it rewrites the rest.

@@ -1,4 +1,4 @@
-"""A CSV manifest: the paths of images, with what the user knows of each."""
+"""A CSV or Parquet manifest: the paths of images, with what the user knows of each."""
 
 import posixpath
 import re
@@ -6,7 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from dface.images.files import stamp
+from dface.images.entries import Row, collect, local_file
+from dface.images.files import stamp, status_of
+from dface.images.remote import look_up
+from dface.tables.parquet import PARQUET_SUFFIXES, read_parquet
+from dface.tables.places import as_place, is_url, public, without_query
 from dface.tables.reading import Table, read_table
 
 EYE_COLUMNS = ("left_eye_x", "left_eye_y", "right_eye_x", "right_eye_y")
@@ -20,26 +24,67 @@ _RESERVED = {
 _NO_ARRAY_NAME = re.compile(r"^\.|^__|[/\\]|^zarr\.json$")
 _MAX_NAME_BYTES = 255
 _LANDMARK = re.compile(r".+_[xy]")
+# The stamp of a URL until all are looked up together.
+_TO_ASK = "?"
 
 
-def read_manifest(path: Path) -> pd.DataFrame:
+def read_manifest(place: str) -> pd.DataFrame:
     """Read a manifest, keeping its order.
 
     Returns
     -------
     DataFrame, one row an image
-        `name` and `file`, then the other columns: floats for `<point>_x` and `<point>_y`, or else text.
+        A listing's columns, then the others: floats for `<point>_x` and `<point>_y`, or else text.
     """
-    table = read_table(path, required=("path",))
+    read = read_parquet if without_query(place).lower().endswith(PARQUET_SUFFIXES) else read_table
+    table = read(place, required=("path",))
     table.refuse(table.cells[["path"]].eq(""), "is empty")
-    folder = path.absolute().parent.resolve().as_posix()
-    files = [_locate(folder, text) for text in table.cells["path"].tolist()]
-    names = [_name(folder, file) for file in files]
-    _refuse_repeats(table, names)
-    # A missing image is only recorded, but "Total" below the rows is no image.
-    if not re.search("[./]", names[-1]) and not stamp(files[-1]):
-        raise table.error(table.cells.index[-1], f"{names[-1]!r} names no file; remove the line if it is a footer")
+    others = _other_columns(table)
 
+    folder = without_query(place).rpartition("/")[0] if is_url(place) else Path(place).parent.resolve().as_posix()
+    images = collect(_row(folder.rstrip("/"), text) for text in table.cells["path"])
+    _refuse_repeats(table, images["name"])
+    if (remote := images["stamp"].eq(_TO_ASK)).any():
+        found = collect(look_up(images["file"][remote].tolist()), ("file", "stamp"))
+        images.loc[remote, ["file", "stamp"]] = found.set_axis(images.index[remote])
+    # A missing image is only recorded, but "Total" below the rows is no image.
+    name, _, last_stamp, _ = images.iloc[-1]
+    if not re.search("[./]", name) and not last_stamp:
+        raise table.error(table.cells.index[-1], f"{name!r} names no file; remove the line if it is a footer")
+    return images.assign(**{str(column): values.array for column, values in others.items()})
+
+
+def _row(folder: str, text: str) -> Row:
+    text = as_place(text)
+    if is_url(text):
+        name = public(text).removeprefix(f"{public(folder)}/")
+        return name, text, _TO_ASK, name.rpartition("/")[0]
+    # A backslash is Windows' separator, unless a file really has it in its name.
+    if "\\" in text and not status_of(posixpath.join(folder, text)):
+        text = text.replace("\\", "/")
+    name = posixpath.normpath(text)
+    if is_url(folder) and not posixpath.isabs(text):
+        return name, _join_url(folder, name), _TO_ASK, name.rpartition("/")[0]
+    file = posixpath.join(f"{folder}/", text if ".." in text else name)
+    if (normal := posixpath.normpath(file)).startswith(f"{folder}/"):
+        name = normal[len(folder) + 1 :]
+    return name, local_file(file), stamp(status_of(file)), name.rpartition("/")[0]
+
+
+def _join_url(folder: str, name: str) -> str:
+    # An object store would take ".." for part of a key.
+    _, slash, path = folder.partition("://")[2].partition("/")
+    return folder.removesuffix(slash + path) + posixpath.normpath(posixpath.join("/", path, name))
+
+
+def _refuse_repeats(table: Table, names: "pd.Series[str]") -> None:
+    if (repeated := names.duplicated()).any():
+        name = names[repeated].iloc[0]
+        first, second = table.cells.index[names.eq(name)][:2]
+        raise table.error(second, f"{name} is already listed on {table.unit} {first}")
+
+
+def _other_columns(table: Table) -> pd.DataFrame:
     kept_as = _column_names(table)
     others = table.cells[list(kept_as)]
     if landmarks := [column for column, name in kept_as.items() if _LANDMARK.fullmatch(name)]:
@@ -47,30 +92,7 @@ def read_manifest(path: Path) -> pd.DataFrame:
     if "subject" in others:
         # One person, whichever way a system encodes the accents.
         others["subject"] = others["subject"].str.normalize("NFC")
-    images = pd.DataFrame({"name": names, "file": pd.Series(files, dtype=object)})
-    return images.join(others.rename(columns=kept_as).reset_index(drop=True))
-
-
-def _locate(folder: str, text: str) -> str:
-    # A backslash is Windows' separator, unless a file really has it in its name.
-    if "\\" in text and not stamp(posixpath.join(folder, text)):
-        text = text.replace("\\", "/")
-    return Path(folder, text).as_posix()
-
-
-def _name(folder: str, file: str) -> str:
-    """Return the path within the folder, or for a file outside it, the path that the manifest gives."""
-    inside, normal = f"{folder}/", posixpath.normpath(file)
-    return (
-        normal.removeprefix(inside) if normal.startswith(inside) else posixpath.normpath(file.removeprefix(inside))
-    )
-
-
-def _refuse_repeats(table: Table, names: list[str]) -> None:
-    first_lines: dict[str, int] = {}
-    for line, name in zip(table.cells.index, names, strict=True):
-        if first_lines.setdefault(name, line) != line:
-            raise table.error(line, f"{name} is already listed on line {first_lines[name]}")
+    return others.rename(columns=kept_as)
 
 
 def _column_names(table: Table) -> dict[str, str]:

@@ -1,53 +1,75 @@
-"""A faces store and a model to a descriptors store, a chunk of faces a task."""
+"""A faces store and a model to a descriptors store, a chunk of faces a task. Rows that are right are kept."""
 
 import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
+import pandas as pd
 
-from dface.arrays import Flags, Floats
+from dface.arrays import Flags, Floats, Integers
 from dface.errors import StoreError
 from dface.method.encoder import Encoder, flip_free
 from dface.pipeline.landmarks import read_landmarks, with_landmarks
-from dface.pipeline.workers import Task, Workers, length, spans
+from dface.pipeline.pixels import read_canvases
+from dface.pipeline.workers import Task, Workers
+from dface.recipe import Recipe
 from dface.stores.layouts import OK
+from dface.stores.lock import locked
+from dface.stores.removed import were_removed
+from dface.stores.rows import Rows, read_column, row_keys
 from dface.stores.store import Store, fingerprint
-from dface.stores.writer import COLUMN_CHUNK, Writer
+from dface.stores.writer import Writer, delete, refuse_others
 
+# The most that a kill can lose: about seven seconds of the paper's recipe.
+_MAX_CHUNK_VIEW_WORDS = 256 * 2 * 4096
+MAX_CHUNK_SIZE = 256
 _LOADING = threading.Lock()
 
 
-def encode_faces(faces: Store, model: Store, descriptors: Store, workers: Workers, *, raw: bool = False) -> None:
-    recipe, model_print = model.recipe, model.attrs["fingerprint"]
+def encode_faces(
+    faces: Store, model: Store, descriptors: Store, workers: Workers, *, raw: bool = False, replace: bool = False
+) -> None:
+    """With ``replace``, descriptors from another model make way. Otherwise they are refused."""
+    recipe, source, job = (
+        model.recipe,
+        faces.attrs,
+        _Job(faces, model, model.attrs["fingerprint"], descriptors, raw),
+    )
     with_landmarks(recipe, faces, is_fixed=True)
-    made_from = {"faces": faces.attrs["fingerprint"], "model": model_print, "raw": raw}
-    writer = Writer(descriptors, "descriptors", made_from, recipe.model_dump())
-    if writer.is_complete:
-        return
+    with locked(descriptors) as lease:
+        made_from, attrs = {"model": job.model_print, "raw": raw}, refuse_others(descriptors, "descriptors")
+        if replace and attrs and attrs["made_from"] != made_from:
+            delete(descriptors)
+        writer = Writer(descriptors, "descriptors", made_from, recipe.model_dump())
+        if writer.is_complete and descriptors.attrs["faces_fingerprint"] == source["fingerprint"]:
+            return
+        workers.check_sight([lease.path, f"{faces}/zarr.json", f"{model}/zarr.json"])
+        rows = Rows(writer, workers.call_all)
+        rows.erase(_lost_rows(faces, descriptors))
+        outcomes = {name: faces.read(name) for name in ("status", "reason")}
+        digests, is_usable = faces.read("digest"), outcomes["status"] == OK
+        keys = _keys(faces, recipe, digests, outcomes["reason"].astype(object))
+        is_stale = keys != rows.keys(len(keys))
 
-    outcomes = {name: faces.read(name) for name in ("status", "reason")}
-    n_faces, chunk_size = len(outcomes["status"]), faces.array("pixels").chunks[0]
-    n_blocks, n_words, n_components = model.array("projection").shape
-    writer.begin()
-    writer.declare("descriptor", (n_faces, n_components or n_blocks * n_words), [chunk_size])
-    if raw:
-        writer.declare("histogram", (n_faces, recipe.n_views, n_blocks, n_words), [chunk_size, 2, 1])
-    for name in outcomes:
-        writer.declare(name, [n_faces], [COLUMN_CHUNK], compress=True)
-    writer.put_coordinates("face", {name: faces.read(name) for name in faces.attrs["coordinates"].split()})
+        _declare(writer, faces, model, raw)
+        writer.note(gallery=source["gallery"], align=source["recipe"]["align"], model=model.path)
+        rows.prepare({name: faces.read(name) for name in source["coordinates"].split()}, is_stale)
+        parts = rows.by_chunk("descriptor", np.flatnonzero(is_stale))
 
-    is_usable = outcomes["status"] == OK
-    encode_chunk = partial(_encode_chunk, faces, model, model_print, descriptors, raw)
-    chunks = spans(n_faces, descriptors.array("descriptor").chunks[0])
-    tasks = [Task(partial(encode_chunk, rows, is_usable[rows]), length(rows)) for rows in chunks]
-    try:
-        workers.run(writer, "encode", tasks, "faces")
-    finally:
-        _load.cache_clear()
-    for name, values in outcomes.items():
-        descriptors.write(name, ..., values)
-    writer.seal(align=faces.attrs["recipe"]["align"], model=model.path, fingerprint=fingerprint(made_from))
+        def save(results: dict[int, None]) -> None:
+            written = np.concatenate([parts[place] for place in results])
+            rows.record(written, keys[written], {name: values[written] for name, values in outcomes.items()})
+
+        try:
+            tasks = [Task(partial(job.encode, part, digests[part], is_usable[part]), len(part)) for part in parts]
+            workers.each_saved("encode", tasks, "faces", save)
+        finally:
+            _load.cache_clear()
+        writer.seal(
+            faces_fingerprint=source["fingerprint"], fingerprint=fingerprint(made_from, source["fingerprint"])
+        )
 
 
 def load_encoder(model: Store, model_print: str) -> Encoder:
@@ -57,31 +79,63 @@ def load_encoder(model: Store, model_print: str) -> Encoder:
 
 
 @lru_cache(maxsize=1)
-def _load(model: Store, _model_print: str) -> Encoder:
+def _load(model: Store, model_print: str) -> Encoder:
     parts = [model.read(name) for name in ("filters", "codebook", "mean", "projection")]
-    if any(np.isnan(part.sum()) for part in parts):
-        raise StoreError(f"{model} has lost some of its files: copy it again, or fit again")
+    if model.attrs.get("fingerprint") != model_print or any(np.isnan(part.sum()) for part in parts):
+        raise StoreError(f"{model} has lost some of its files, or another run is changing it")
     return Encoder(model.recipe, *parts)
 
 
-def _encode_chunk(
-    faces: Store, model: Store, model_print: str, descriptors: Store, raw: bool, rows: slice, is_usable: Flags
-) -> None:
-    encoder = load_encoder(model, model_print)
+def _lost_rows(faces: Store, descriptors: Store) -> Flags:
+    names, stored = read_column(faces, "name"), read_column(descriptors, "name")
+    is_lost = (names.get_indexer(stored) < 0) | stored.duplicated()
+    if is_lost.any() and descriptors.attrs["gallery"] != faces.attrs["gallery"]:
+        raise StoreError(f"{descriptors} was made from other faces: choose another output, or delete it")
+    is_removed = were_removed(descriptors, names, read_column(faces, "subject"))
+    if is_removed is not None and is_removed.any():
+        raise StoreError(f"{names[is_removed][0]} was removed from {descriptors}: remove it from {faces} too")
+    return np.asarray(is_lost)
 
-    def with_failures(values: Floats) -> Floats:
-        if is_usable.all():
-            return values
-        full = np.full((len(is_usable), *values.shape[1:]), np.nan, np.float32)
-        full[is_usable] = values
-        return full
 
-    def histograms() -> Iterator[Floats]:
-        kept = descriptors.array("histogram", writable=True) if raw else None
-        landmarks = read_landmarks(faces, np.r_[rows][is_usable], encoder.recipe)
-        for block, values in enumerate(encoder.histograms(faces.read("pixels", rows)[is_usable], landmarks)):
-            if kept is not None:
-                kept[rows, :, block : block + 1] = with_failures(values)[:, :, None]
-            yield values
+def _keys(faces: Store, recipe: Recipe, digests: Integers, reasons: object) -> Integers:
+    landmarks = read_landmarks(faces, np.arange(len(digests)), recipe)
+    positions = pd.DataFrame(None if landmarks is None else landmarks.reshape(len(digests), -1))
+    return row_keys(pd.DataFrame({"digest": digests, "reason": reasons}).join(positions))
 
-    descriptors.write("descriptor", rows, with_failures(flip_free(encoder.project(histograms()))))
+
+def _declare(writer: Writer, faces: Store, model: Store, raw: bool) -> None:
+    (n_blocks, n_words, n_components), n_views = model.array("projection").shape, model.recipe.n_views
+    size = min(faces.rows_per_file("pixels"), MAX_CHUNK_SIZE, _MAX_CHUNK_VIEW_WORDS // (n_views * n_words))
+    writer.begin()
+    writer.declare("descriptor", (0, n_components or n_blocks * n_words), [size])
+    if raw:
+        size = writer.store.rows_per_file("descriptor")
+        writer.declare("histogram", (0, n_views, n_blocks, n_words), [size, n_views, 1])
+
+
+@dataclass(frozen=True)
+class _Job:
+    faces: Store
+    model: Store
+    model_print: str
+    descriptors: Store
+    raw: bool
+
+    def encode(self, rows: Integers, digests: Integers, is_usable: Flags) -> None:
+        encoder = load_encoder(self.model, self.model_print)
+        canvases = read_canvases(self.faces, rows[is_usable], digests[is_usable])
+        landmarks = read_landmarks(self.faces, rows[is_usable], encoder.recipe)
+
+        def write(name: str, values: Floats, *where: slice) -> None:
+            if not is_usable.all():
+                usable, values = values, np.full((len(rows), *values.shape[1:]), np.nan, np.float32)
+                values[is_usable] = usable
+            self.descriptors.write_rows(name, rows, values, *where)
+
+        def histograms() -> Iterator[Floats]:
+            for block, values in enumerate(encoder.histograms(canvases, landmarks)):
+                if self.raw:
+                    write("histogram", values[:, :, None], slice(None), slice(block, block + 1))
+                yield values
+
+        write("descriptor", flip_free(encoder.project(histograms())))

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from dface.arrays import Integers
 from dface.method.wpca import decompose, learn_projection, place_block
 from dface.pipeline.landmarks import with_landmarks
 from dface.pipeline.learn import declare_vocabulary, learn
@@ -10,8 +11,9 @@ from dface.pipeline.sample import Sample, choose_rows
 from dface.pipeline.work import Work
 from dface.pipeline.workers import Task, Workers
 from dface.recipe import Recipe
+from dface.stores.lock import locked
 from dface.stores.store import Store, fingerprint
-from dface.stores.writer import Writer
+from dface.stores.writer import Writer, delete, refuse_others
 
 
 def fit_model(
@@ -21,34 +23,55 @@ def fit_model(
     workers: Workers,
     *,
     base: Store | None = None,
+    refit: bool = False,
     keep_work: bool = False,
 ) -> None:
-    """Fit on a sample of the store's faces. A ``base`` model lends its vocabulary."""
-    recipe = with_landmarks(recipe, faces, is_fixed=base is not None)
-    rows = choose_rows(faces, recipe)
-    made_from = {
-        "faces": fingerprint(faces.read("digest")[rows]),
-        "base model": base and base.attrs["fingerprint"],
-    }
-    writer = Writer(model, "model", made_from, recipe.model_dump())
-    work = Work(Store(f"{model}.work"), made_from, recipe.model_dump())
-    with work.session(keep_work):
-        if writer.is_complete:
-            return
-        sample = Sample.gather(work.writer("sample"), faces, rows, 1, recipe, workers)
-        vocabulary = base or learn(sample, work, workers)
-        sample.describe(vocabulary, sample.blocks, [recipe.word_coding], workers)
-        spectra = _find_spectra(sample, work, workers)
-        counts = [spectrum.array("mixtures").shape[1] for spectrum in spectra]
+    """Fit on a sample of the store's faces. A ``base`` model lends its vocabulary.
 
-        writer.begin()
-        declare_vocabulary(writer, recipe)
-        writer.declare("mean", (len(sample.blocks), recipe.words), [1])
-        writer.declare("projection", (len(sample.blocks), recipe.words, sum(counts)), [1])
-        write_block = partial(_write_block, model, vocabulary, sample.store, spectra, counts)
-        workers.run(writer, "project", [Task(partial(write_block, block)) for block in sample.blocks], "blocks")
-        learnt = model.read("codebook"), model.read("mean"), model.read("projection", 0)
-        writer.seal(n_faces=len(rows), fingerprint=fingerprint(made_from, recipe.model_dump(), *learnt))
+    A model of this gallery is kept however the gallery has changed, unless it is to be ``refit``.
+    """
+    recipe, gallery = with_landmarks(recipe, faces, is_fixed=base is not None), faces.attrs["gallery"]
+    settings, origin = recipe.model_dump(mode="json"), {"base model": base.attrs["fingerprint"] if base else ""}
+    with locked(model) as lease:
+        old = refuse_others(model, "model", **({} if refit else {"recipe": settings, "made_from": origin}))
+        if old.get("complete") and old["gallery"] == gallery and not refit:
+            return
+        rows = choose_rows(faces, recipe)
+        digests = faces.read("digest")[rows]
+        made_from = origin | {"faces": fingerprint(digests)}
+        if old.get("complete") and not refit:
+            refuse_others(model, "model", made_from=made_from)
+        is_same = bool(old) and (old["recipe"], old["made_from"]) == (settings, made_from)
+        work = Work(Store(f"{model}.work"), made_from, settings)
+        with work.session(keep_work, replace=refit):
+            if is_same and old["complete"]:
+                return
+            workers.check_sight([lease.path, *(f"{store}/zarr.json" for store in (faces, base) if store)])
+            sample = Sample.gather(work.writer("sample"), faces, rows, 1, recipe, workers)
+            vocabulary = base or learn(sample, work, workers)
+            sample.describe(vocabulary, sample.blocks, [recipe.word_coding], workers)
+            spectra = _find_spectra(sample, work, workers)
+            if old and not is_same:  # only now, with the long steps done
+                delete(model)
+            writer = Writer(model, "model", made_from, settings)
+            _write_model(writer, sample, vocabulary, spectra, digests, workers)
+            learnt = model.read("codebook"), model.read("mean"), model.read("projection", 0)
+            writer.seal(gallery=gallery, n_faces=len(rows), fingerprint=fingerprint(made_from, settings, *learnt))
+
+
+def _write_model(
+    writer: Writer, sample: Sample, vocabulary: Store, spectra: list[Store], digests: Integers, workers: Workers
+) -> None:
+    model, shape = writer.store, (len(sample.blocks), sample.recipe.words)
+    counts = [spectrum.array("mixtures").shape[1] for spectrum in spectra]
+    writer.begin()
+    declare_vocabulary(writer, sample.recipe)
+    writer.declare("mean", shape, [1])
+    writer.declare("projection", (*shape, sum(counts)), [1])
+    writer.declare("digest", digests.shape)
+    model.write("digest", ..., digests)
+    write_block = partial(_write_block, model, vocabulary, sample.store, spectra, counts)
+    workers.run(writer, "project", [Task(partial(write_block, block)) for block in sample.blocks], "blocks")
 
 
 def _find_spectra(sample: Sample, work: Work, workers: Workers) -> list[Store]:

@@ -3,15 +3,15 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import zarr
 
-from dface.stores.layouts import OK
+from dface.stores.layouts import OK, PENDING
 from dface.stores.store import Location, Store
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _FAILURES_SHOWN = 5
+_BOOKKEEPING = ("coordinates", "gallery", "listing", "faces_fingerprint", "removed")
 
 
 def open(path: Location) -> "xr.Dataset":
@@ -22,17 +22,13 @@ def open(path: Location) -> "xr.Dataset":
 def info(path: Location) -> dict[str, Any]:
     """A store's kind, sizes, recipe and origins, and how many of its faces have failed. It may be unfinished."""
     store = Store.open(path, unfinished=True)
-    attrs = {key: value for key, value in store.attrs.items() if key != "coordinates"}
-    arrays = dict(zarr.open_group(store.path, mode="r", use_consolidated=False).arrays())
-    sizes = {
-        dimension: size
-        for _, array in sorted(arrays.items())
-        for dimension, size in zip(array.metadata.dimension_names, array.shape, strict=True)  # type: ignore[union-attr, arg-type]
-    }
+    attrs = {key: value for key, value in store.attrs.items() if key not in _BOOKKEEPING}
+    arrays = store.variables()
+    sizes = {dimension: size for sizes in arrays.values() for dimension, size in sizes.items()}
     summary = {"path": store.path, "kind": attrs.pop("dface_store"), **attrs, "sizes": sizes}
     if "status" in arrays:
         status = store.read("status")
-        failed = np.flatnonzero((status != OK) & (status != "pending"))
+        failed = np.flatnonzero((status != OK) & (status != PENDING))
         summary |= {"faces": len(status), "ok": int((status == OK).sum()), "failed": len(failed)}
         summary["first_failures"] = [
             {key: str(store.read(key, int(row))) for key in ("name", "status", "reason")}

@@ -3,6 +3,8 @@
 import unicodedata
 from collections.abc import Iterator
 
+import numpy as np
+
 from dface.pipeline.workers import spans
 from dface.stores.store import Store
 from dface.tables.names import NameIndex
@@ -40,4 +42,4 @@ def _root(name: str) -> str:
 def _chunks(store: Store) -> Iterator[tuple[int, list[str]]]:
     array = store.array("name")
     for rows in spans(array.shape[0], array.chunks[0]):
-        yield rows.start, store.read("name", rows).tolist()
+        yield rows.start, np.asarray(array[rows]).tolist()

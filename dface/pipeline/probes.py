@@ -20,6 +20,7 @@ from dface.pipeline.encode import load_encoder
 from dface.pipeline.workers import Task, Workers, length, spans
 from dface.recipe import CANVAS
 from dface.stores.store import Location, Store
+from dface.tables.places import as_place, is_url, public, without_query
 
 _TASK_SIZE = 32
 
@@ -53,17 +54,19 @@ class Probes:
         return np.concatenate(vectors), np.concatenate(reasons)
 
     def _list(self, path: str) -> pd.DataFrame:
-        if Path(path).is_file() and (has_image_suffix(path) or starts_like_image(path)):
-            images = pd.DataFrame({"name": [path], "file": [path]}, dtype=object)
+        if _is_one_image(place := as_place(path)):
+            images = pd.DataFrame({"name": [public(path)], "file": [place]}, dtype=object)
         else:
             images = list_source(path)
         if self._how == "eyes" and not set(EYE_COLUMNS) <= set(images):
             raise InputError(
-                f"{path} gives no eye positions to align by: "
+                f"{public(path)} gives no eye positions to align by: "
                 f"query with a manifest that has {', '.join(EYE_COLUMNS)}, or choose another --align"
             )
         if missing := [column for column in self._marks if column not in images]:
-            raise InputError(f"{path} gives no {missing[0]}: query with a manifest that has the model's landmarks")
+            raise InputError(
+                f"{public(path)} gives no {missing[0]}: query with a manifest that has the model's landmarks"
+            )
         return images
 
     def _describe(self, encoder: Encoder, images: pd.DataFrame) -> tuple[Floats, Array]:
@@ -83,6 +86,12 @@ class Probes:
         vectors = flip_free(encoder.project(encoder.histograms(canvases, landmarks)))
         vectors[reasons != ""] = np.nan
         return vectors, reasons
+
+
+def _is_one_image(place: str) -> bool:
+    if is_url(place):
+        return has_image_suffix(without_query(place))
+    return Path(place).is_file() and (has_image_suffix(place) or starts_like_image(place))
 
 
 def find_model(descriptors: Store, given: Location | None) -> Store:

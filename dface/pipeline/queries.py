@@ -12,6 +12,7 @@ from dface.pipeline.lookup import find_rows
 from dface.pipeline.scan import Gallery
 from dface.pipeline.workers import Workers
 from dface.stores.store import Location
+from dface.tables.places import is_url
 
 # Descriptors, NaN for a query that has failed, and the reasons, empty for one that has not.
 Described = tuple[Floats, Array]
@@ -59,7 +60,7 @@ def _from_texts(
 ) -> Queries:
     """A text is a path if anything is there, and otherwise a stored name."""
     store = gallery.store
-    paths = dict.fromkeys(text for text in texts if "://" in text or os.path.lexists(text))
+    paths = dict.fromkeys(text for text in texts if is_url(text) or os.path.lexists(text))
     rows = find_rows(store, [text for text in texts if text not in paths])
     if missing := [name for name, row in rows.items() if row < 0]:
         others = f", nor are {len(missing) - 1:,} more" if len(missing) > 1 else ""

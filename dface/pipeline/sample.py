@@ -14,6 +14,7 @@ from dface.method.blocks import count_blocks, cut_regions, region_shape
 from dface.method.coding import hellinger, make_coder
 from dface.method.sampling import choose_sample
 from dface.pipeline.landmarks import read_landmarks
+from dface.pipeline.pixels import read_canvases
 from dface.pipeline.workers import Task, Workers, length, spans
 from dface.recipe import Coding, Recipe
 from dface.stores.layouts import OK
@@ -49,10 +50,14 @@ class Sample:
         n_rows, n_tiles = len(rows) * n_views, -(-len(rows) * n_views // _MAX_TILE)
         faces_per_tile = -(-len(rows) // n_tiles)
         tiles = spans(n_rows, faces_per_tile * n_views)
+        digests = faces.read("digest")[rows]
         writer.begin()
         writer.declare("regions", (count_blocks(recipe), n_rows, *region_shape(recipe)), [1, length(tiles[0])])
         tasks = [
-            Task(partial(_gather, faces, rows[some], n_views, writer.store, tile, recipe), length(some))
+            Task(
+                partial(_gather, faces, rows[some], digests[some], n_views, writer.store, tile, recipe),
+                length(some),
+            )
             for some, tile in zip(spans(len(rows), faces_per_tile), tiles, strict=True)
         ]
         workers.run(writer, "sample", tasks, "faces")
@@ -93,8 +98,10 @@ def step_name(step: str, blocks: range) -> str:
     return f"{step} from block {blocks.start}" if blocks.start else step
 
 
-def _gather(faces: Store, rows: Integers, n_views: int, sample: Store, tile: slice, recipe: Recipe) -> None:
-    blocks = cut_regions(faces.read_rows("pixels", rows), recipe, n_views, read_landmarks(faces, rows, recipe))
+def _gather(
+    faces: Store, rows: Integers, digests: Integers, n_views: int, sample: Store, tile: slice, recipe: Recipe
+) -> None:
+    blocks = cut_regions(read_canvases(faces, rows, digests), recipe, n_views, read_landmarks(faces, rows, recipe))
     for block, regions in enumerate(blocks):
         sample.write("regions", (block, tile), regions)
 

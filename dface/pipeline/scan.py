@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from io import FileIO
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from dface.stores.store import Store
 
 _BATCH_QUERIES = 1024  # that share one reading of the gallery
 _BATCH_NUMBERS = 2**23  # in a batch's descriptors, or in its matches
+_READ_NUMBERS = 2**28  # that any system hands over in one read
 _ZARR_NUMBERS = 2**22  # that are asked of Zarr at once, so that it fetches chunks side by side
 
 
@@ -40,6 +41,7 @@ class Gallery:
             == ("<f4", width, "c/0/0")
             and (array.shards, array.filters, array.compressors) == (None, (), ())
             and array.serializer == BytesCodec(endian="little")
+            and array.chunks[0] * width <= _READ_NUMBERS
         )
         return cls(store, n_faces, width, array.chunks[0], is_plain)
 
@@ -65,9 +67,9 @@ class Gallery:
         """Chunk after chunk in one buffer. Zarr's copies and fresh memory would cost more than a query's sums."""
         buffer = np.empty((self.chunk_size, self.width), "<f4")
         for first in range(rows.start - rows.start % self.chunk_size, rows.stop, self.chunk_size):
-            file = Path(f"{self.store}/descriptor/c/{first // self.chunk_size}/0")
+            file = f"{self.store.path}/descriptor/c/{first // self.chunk_size}/0"
             try:
-                with file.open("rb") as stream:
+                with FileIO(file) as stream:
                     n_bytes = stream.readinto(buffer.data)
             except FileNotFoundError:
                 n_bytes = 0

@@ -17,7 +17,7 @@ from dface.stores.store import Location, Store
 if TYPE_CHECKING:
     import xarray as xr
 
-_SPAN_NUMBERS = 2**24  # of the gallery, in one task
+_SPAN_NUMBERS = 2**25  # of the gallery, in one task
 
 
 class Found(NamedTuple):

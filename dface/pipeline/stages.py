@@ -1,7 +1,7 @@
 """The stages as Python functions. Each takes paths or URLs, resumes if it was cut short, and returns a dataset.
 
 All take ``workers``, a number of local threads. Without it they use the current `distributed.Client`, or else
-every core. ``progress`` shows bars on standard error.
+every core. ``progress`` shows bars on standard error. With ``dry_run`` they only return an estimate.
 """
 
 from pathlib import Path
@@ -9,11 +9,12 @@ from typing import Any
 
 import xarray as xr
 
-from dface.errors import SettingError, StoreError
+from dface.errors import DfaceError, SettingError, StoreError
 from dface.images.sources import list_source
+from dface.pipeline import costs
 from dface.pipeline.encode import encode_faces
 from dface.pipeline.fit import fit_model
-from dface.pipeline.ingest import CHUNK_SIZE, ingest_images
+from dface.pipeline.ingest import check_ingest, ingest_images
 from dface.pipeline.verify import score_pairs, summarise
 from dface.pipeline.workers import Workers
 from dface.recipe import RecipeSource, gather_settings, inherit, make_recipe
@@ -22,7 +23,7 @@ from dface.stores.writer import holds_other_than, refuse_others
 from dface.tables.pairs import read_pairs
 from dface.tables.writing import check_writable, write_table
 
-RUN_STORES = ("faces", "model", "descriptors")
+_RUN_STORES = ("faces.zarr", "model.zarr", "descriptors.zarr")
 
 
 def ingest(
@@ -30,17 +31,24 @@ def ingest(
     faces: Location,
     *,
     align: str,
-    chunk_size: int = CHUNK_SIZE,
+    prune: bool = False,
+    chunk_size: int | None = None,
+    dry_run: bool = False,
     workers: int | None = None,
     progress: bool = True,
 ) -> xr.Dataset:
-    """Read a folder tree or a manifest into a faces store.
+    """Make a faces store from a source, or bring one up to date with it.
 
-    ``align`` is "lfw", "crop" or "eyes". An image that fails gets a `status` and a `reason`. ``chunk_size``
-    faces make one task, here and in `encode`.
+    ``align`` is "lfw", "crop" or "eyes". An image that fails gets a `status` and a `reason`. ``prune`` drops
+    the faces whose images are gone even if most are. ``chunk_size`` faces make one task and one file.
     """
-    store = Store.at(faces)
-    ingest_images(list_source(source), source, store, align, Workers(workers, progress), chunk_size)
+    store, pool, images = Store.at(faces), Workers(workers, progress), list_source(source)
+    check_ingest(images, source, align, chunk_size)
+    needs = [costs.ingest_need(len(images), store)]
+    if dry_run:
+        return _estimate(needs, store, pool, images=images)
+    costs.refuse_unless_fits(needs, store, pool)
+    ingest_images(images, source, store, align, pool, chunk_size=chunk_size, prune=prune)
     return store.dataset()
 
 
@@ -51,7 +59,9 @@ def fit(
     preset: str | None = None,
     recipe: RecipeSource = None,
     from_model: Location | None = None,
+    refit: bool = False,
     keep_work: bool = False,
+    dry_run: bool = False,
     workers: int | None = None,
     progress: bool = True,
     **settings: Any,
@@ -59,13 +69,19 @@ def fit(
     """Learn a model from a faces store, without labels.
 
     ``settings`` override ``recipe`` (a `Recipe`, a mapping or a TOML file), which overrides ``preset``.
-    ``from_model`` keeps that model's filters and codebooks, and learns only the projection. ``keep_work``
-    leaves the folder ``MODEL.work``.
+    ``from_model`` keeps that model's filters and codebooks, and learns only the projection. A model of this
+    gallery that is there already is kept, unless ``refit``. ``keep_work`` leaves the folder ``MODEL.work``.
     """
     base = None if from_model is None else Store.open(from_model, "model")
     chosen = inherit(base.recipe if base else None, gather_settings(preset, recipe, settings))
-    store = Store.at(model)
-    fit_model(Store.open(faces, "faces"), store, chosen, Workers(workers, progress), base=base, keep_work=keep_work)
+    gallery, store, pool = Store.open(faces, "faces"), Store.at(model), Workers(workers, progress)
+    if base == store:
+        raise SettingError(f"{store} can't be both the model to start from and the output")
+    needs = [costs.fit_need(gallery.array("key").shape[0], chosen, store, refit)]
+    if dry_run:
+        return _estimate(needs, store, pool, recipe=chosen)
+    costs.refuse_unless_fits(needs, store, pool)
+    fit_model(gallery, store, chosen, pool, base=base, refit=refit, keep_work=keep_work)
     return store.dataset()
 
 
@@ -75,12 +91,18 @@ def encode(
     descriptors: Location,
     *,
     raw: bool = False,
+    dry_run: bool = False,
     workers: int | None = None,
     progress: bool = True,
 ) -> xr.Dataset:
-    """Describe every face with a model. ``raw`` keeps the histograms too."""
-    store = Store.at(descriptors)
-    encode_faces(Store.open(faces, "faces"), Store.open(model, "model"), store, Workers(workers, progress), raw=raw)
+    """Describe every face with a model, or those that have changed. ``raw`` keeps the histograms too."""
+    gallery, fitted = Store.open(faces, "faces"), Store.open(model, "model")
+    store, pool, width = Store.at(descriptors), Workers(workers, progress), fitted.array("projection").shape[2]
+    needs = [costs.encode_need(gallery.array("key").shape[0], fitted.recipe, width, store, raw, anew=False)]
+    if dry_run:
+        return _estimate(needs, store, pool, recipe=fitted.recipe)
+    costs.refuse_unless_fits(needs, store, pool)
+    encode_faces(gallery, fitted, store, pool, raw=raw)
     return store.dataset()
 
 
@@ -92,9 +114,12 @@ def run(
     preset: str | None = None,
     recipe: RecipeSource = None,
     model: Location | None = None,
+    refit: bool = False,
+    prune: bool = False,
     raw: bool = False,
     keep_work: bool = False,
-    chunk_size: int = CHUNK_SIZE,
+    chunk_size: int | None = None,
+    dry_run: bool = False,
     workers: int | None = None,
     progress: bool = True,
     **settings: Any,
@@ -103,28 +128,49 @@ def run(
 
     A ``model`` is used as it is, in place of the fit.
     """
-    if model is not None and (preset or recipe or settings):
-        raise SettingError("a model is used as it is, so it can't be given with a preset, recipe or setting")
-    faces, fitted, descriptors = (Store.at(out, f"{kind}.zarr") for kind in RUN_STORES)
-    # What a later stage would refuse is refused before the first has spent any time.
-    if holds_other_than(Store.at(out), [f"{kind}.zarr" for kind in RUN_STORES]):
-        raise StoreError(f"{out} holds something else: choose a new or empty folder")
-    if model is None:
-        chosen = make_recipe(preset, recipe, **settings)
-        refuse_others(fitted, "model", recipe=chosen.model_dump(exclude={"landmarks"}))
-    else:
-        fitted = Store.open(model, "model")
-        chosen = fitted.recipe
-    refuse_others(
-        descriptors, "descriptors", recipe=chosen.model_dump(exclude={"landmarks"}), made_from={"raw": raw}
-    )
+    if model is not None and (preset or recipe or settings or refit):
+        raise SettingError("a model is used as it is, so it can't be given with a preset, recipe, setting or refit")
+    folder, pool = Store.at(out), Workers(workers, progress)
+    faces, fitted, descriptors = (Store.at(out, name) for name in _RUN_STORES)
+    fitted = fitted if model is None else Store.open(model, "model")
+    chosen = make_recipe(preset, recipe, **settings) if model is None else fitted.recipe
 
-    pool = Workers(workers, progress)
-    ingest_images(list_source(source), source, faces, align, pool, chunk_size)
+    # What a later stage would refuse is refused before the first has spent any time.
+    if holds_other_than(folder, _RUN_STORES):
+        raise StoreError(f"{out} holds something else: choose a new or empty folder")
+    expected = {} if refit else chosen.model_dump(exclude={"landmarks"})
+    refuse_others(fitted, "model", recipe=expected)
+    refuse_others(descriptors, "descriptors", recipe=expected, made_from={} if refit else {"raw": raw})
+    images = list_source(source)
+    check_ingest(images, source, align, chunk_size)
+    fit_need = costs.fit_need(len(images), chosen, fitted, refit)
+    width = costs.likely_components(len(images), chosen) if fit_need.faces else fitted.array("projection").shape[2]
+    needs = [
+        costs.ingest_need(len(images), faces),
+        fit_need,
+        costs.encode_need(len(images), chosen, width, descriptors, raw, anew=refit),
+    ]
+    if dry_run:
+        return _estimate(needs, folder, pool, images=images, recipe=chosen)
+    costs.refuse_unless_fits(needs, folder, pool)
+
+    ingest_images(images, source, faces, align, pool, chunk_size=chunk_size, prune=prune)
+    del images  # the fit's memory is then the same for any gallery
     if model is None:
-        fit_model(faces, fitted, chosen, pool, keep_work=keep_work)
-    encode_faces(faces, fitted, descriptors, pool, raw=raw)
+        fit_model(faces, fitted, chosen, pool, refit=refit, keep_work=keep_work)
+    encode_faces(faces, fitted, descriptors, pool, raw=raw, replace=refit)
     return descriptors.dataset()
+
+
+def _estimate(needs: list[costs.Need], output: Store, workers: Workers, **inputs: Any) -> xr.Dataset:
+    from dface.pipeline.dry_run import estimate  # draws faces and learns, which `encode` need not import
+
+    try:
+        costs.refuse_unless_fits(needs, output, workers)
+        refusal = ""
+    except DfaceError as error:
+        refusal = str(error)
+    return estimate(needs, workers, **inputs).assign_attrs(fits=not refusal, refusal=refusal)
 
 
 def verify(descriptors: Location, pairs: str | Path, *, scores: str | Path | None = None) -> xr.Dataset:

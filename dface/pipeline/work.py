@@ -20,10 +20,16 @@ class Work:
         return Writer(Store.at(self.folder.path, f"{name or kind}.zarr"), kind, self.made_from, self.recipe)
 
     @contextmanager
-    def session(self, keep: bool = False) -> Iterator[None]:
-        """Clear the folder after success, or after input that no rerun can mend. An interruption keeps it."""
+    def session(self, keep: bool = False, replace: bool = False) -> Iterator[None]:
+        """Clear the folder after success, or after input that no rerun can mend. An interruption keeps it.
+
+        Work on other faces is of no use, and goes. Work with another recipe goes only to ``replace`` it.
+        """
         if self.folder.exists() and not self._stores() and holds_other_than(self.folder, ()):
             raise StoreError(f"{self.folder} exists and is not dface's work folder: choose another output")
+        for attrs in (store.attrs for store in self._stores()[:1]):
+            if attrs["made_from"] != self.made_from or (replace and attrs["recipe"] != self.recipe):
+                self.clear()
         try:
             yield
         except InputError:
@@ -32,15 +38,16 @@ class Work:
         if not keep:
             self.clear()
 
-    def clear(self) -> None:
-        """Delete dface's stores in the folder, and the folder if that empties it."""
-        for store in self._stores():
+    def clear(self) -> bool:
+        """Delete dface's stores in the folder, and the folder if that empties it. Says whether there were any."""
+        stores = self._stores()
+        for store in stores:
             delete(store)
-        if self.folder.exists() and not self.folder.filesystem.ls(self.folder.path):
+        if stores and not self.folder.children():
             delete(self.folder)
+        return bool(stores)
 
     def _stores(self) -> list[Store]:
-        filesystem, folder = self.folder.filesystem, self.folder.path
-        paths = filesystem.ls(folder, detail=False) if filesystem.isdir(folder) else []
-        places = (Store.at(folder, path.rstrip("/").rpartition("/")[2]) for path in paths)
-        return [place for place in places if place.attrs]
+        """The samples come first: their marks must never outlast what they vouch for."""
+        stores = [place for place in self.folder.children() if place.attrs]
+        return sorted(stores, key=lambda store: store.attrs["dface_store"] != "sample")

@@ -2,28 +2,25 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import compress, islice
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import dask.threaded
 import numpy as np
+import psutil
 from dask.system import CPU_COUNT
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from dface.errors import DfaceError, SettingError
+from dface.errors import SettingError
+from dface.pipeline.threads import run_on_threads
 from dface.stores.writer import Writer
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_LOCAL_WINDOW = 4096  # tasks in one graph
-_TASKS_PER_THREAD = 3  # that a cluster holds at a time
+_BYTES_PER_THREAD = 1e9  # by default, a machine with less runs fewer threads than it has cores
 _SAVE_PAUSE = 20  # times as long as a save takes, so that quick tasks are saved several at once
 
 
@@ -51,7 +48,33 @@ class Workers:
 
     @property
     def client(self) -> "Client | None":
-        return _current_client() if self.count is None else None
+        # Without `distributed` loaded there is no client, and importing it would only cost time.
+        if self.count is None and "distributed" in sys.modules:
+            with suppress(ValueError):
+                return sys.modules["distributed"].default_client()  # type: ignore[no-any-return]
+        return None
+
+    def n_threads(self) -> int:
+        if client := self.client:
+            return max(int(sum(client.nthreads().values())), 1)
+        return self.count or max(min(int(CPU_COUNT), int(self.memory_limit() // _BYTES_PER_THREAD)), 1)
+
+    def memory_limit(self) -> float:
+        """In bytes, of the smallest worker that there is so far."""
+        if client := self.client:
+            workers = client.scheduler_info(n_workers=-1)["workers"].values()
+            return float(min((worker["memory_limit"] or np.inf for worker in workers), default=np.inf))
+        return psutil.virtual_memory().total
+
+    def check_sight(self, paths: Sequence[str]) -> None:
+        """Refuse a cluster whose workers have another dface, or can't see these files."""
+        if client := self.client:
+            from dface.pipeline.cluster import check_workers
+
+            check_workers(client, paths)
+
+    def call_all(self, calls: Sequence[Callable[[], None]]) -> None:
+        self.each_saved("erase", [Task(call) for call in calls], "chunks", lambda _: None)
 
     def each(
         self, step: str, tasks: Sequence[Task], unit: str, on_done: Callable[[int, Any], None], done: float = 0
@@ -68,28 +91,33 @@ class Workers:
         calls = enumerate(task.call for task in tasks)
         with self._bar(step, unit, done + sum(task.size for task in tasks), done) as bar:
             if client := self.client:
-                _run_on_cluster(client, calls, finish)
+                from dface.pipeline.cluster import run_on_cluster
+
+                run_on_cluster(client, calls, finish)
             else:
-                _run_on_threads(self.count or CPU_COUNT, calls, finish)
+                run_on_threads(self.n_threads(), calls, finish)
 
     def each_saved(
         self, step: str, tasks: Sequence[Task], unit: str, save: Callable[[dict[int, Any]], None], done: float = 0
     ) -> None:
         """Like `each`, but ``save`` gets several results at once if they come quickly, even if the run fails."""
         results: dict[int, Any] = {}
-        due = 0.0
+        began = saved_at = time.monotonic()
+        pause, n_done = 0.0, 0
 
         def flush() -> None:
-            nonlocal due
-            start, unsaved = time.monotonic(), results.copy()
+            nonlocal saved_at, pause
+            saved_at, unsaved = time.monotonic(), results.copy()
             results.clear()
             if unsaved:
                 save(unsaved)
-            due = start + _SAVE_PAUSE * (time.monotonic() - start)
+            pause = _SAVE_PAUSE * (time.monotonic() - saved_at)
 
         def on_done(index: int, result: Any) -> None:
-            results[index] = result
-            if time.monotonic() > due:
+            nonlocal n_done
+            results[index], n_done, now = result, n_done + 1, time.monotonic()
+            # A result waits only where, at the pace so far, another will soon follow it.
+            if max(now - saved_at, (now - began) / n_done) > pause:
                 flush()
 
         if tasks:
@@ -105,7 +133,7 @@ class Workers:
         done = sum(task.size for task in compress(tasks, is_done))
         self.each_saved(
             step,
-            [tasks[index] for index in pending],
+            [tasks[index] for index in pending.tolist()],
             unit,
             lambda some: writer.mark_done(step, pending[list(some)]),
             done,
@@ -126,92 +154,9 @@ class Workers:
         )
 
 
-@contextmanager
-def connect(address: str | None, scheduler_file: str | None) -> Iterator[None]:
-    """Make a running cluster the current one, with TLS from Dask's own configuration."""
-    from distributed import Client
-
-    try:
-        client = Client(address, scheduler_file=scheduler_file)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise DfaceError(f"the scheduler at {address or scheduler_file} can't be reached: {error}") from error
-    with client:
-        yield
-
-
 def spans(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
 def length(span: slice) -> int:
     return int(span.stop - span.start)
-
-
-Calls = Iterator[tuple[int, Callable[[], Any]]]
-
-
-def _current_client() -> "Client | None":
-    if "distributed" not in sys.modules:  # then there is no client, and importing it would only cost time
-        return None
-    try:
-        return sys.modules["distributed"].default_client()  # type: ignore[no-any-return]
-    except ValueError:
-        return None
-
-
-def _run_on_threads(count: int, calls: Calls, on_done: Callable[[int, Any], None]) -> None:
-    callbacks = [(None, None, None, lambda key, result, *_: on_done(key[1], result), None)]
-    with _one_thread_each(), ThreadPoolExecutor(count) as pool:
-        while graph := {("task", index): (call,) for index, call in islice(calls, _LOCAL_WINDOW)}:
-            dask.threaded.get(graph, list(graph), pool=pool, callbacks=callbacks)
-
-
-def _run_on_cluster(client: "Client", calls: Calls, on_done: Callable[[int, Any], None]) -> None:
-    from distributed import as_completed
-
-    running: dict[Any, int] = {}
-    finishing = as_completed()
-
-    def top_up() -> None:
-        window = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 8)
-        for index, call in islice(calls, max(window - len(running), 0)):
-            future = client.submit(_call_on_worker, call, pure=False)
-            running[future] = index
-            finishing.add(future)
-
-    try:
-        top_up()
-        for batch in finishing.batches():
-            for future, result in zip(batch, client.gather(batch), strict=True):
-                on_done(running.pop(future), result)
-            top_up()
-    finally:
-        client.cancel(list(running))
-
-
-def _call_on_worker(call: Callable[[], Any]) -> Any:
-    _limit_worker(len(sys.modules))
-    return call()
-
-
-@cache
-def _limit_worker(_n_modules: int) -> Any:
-    """Limit a worker's thread pools for good, and again whenever a task has imported more libraries."""
-    limits = _one_thread_each()
-    limits.__enter__()
-    return limits
-
-
-@contextmanager
-def _one_thread_each() -> Iterator[None]:
-    """Dask has a task on every core, so BLAS and OpenCV must start no threads. Sums then keep one order too."""
-    opencv = sys.modules.get("cv2")
-    before = opencv.getNumThreads() if opencv else 0
-    with threadpool_limits(1):
-        if opencv:
-            opencv.setNumThreads(0)
-        try:
-            yield
-        finally:
-            if opencv:
-                opencv.setNumThreads(before)

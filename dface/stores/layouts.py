@@ -21,8 +21,12 @@ def _pixels(*dimensions: str) -> Variable:
     return Variable(dimensions, np.uint8, 0)
 
 
-OK = "ok"
-_OUTCOME = {"status": Variable(("face",), str, "pending"), "reason": Variable(("face",), str, "")}
+OK, PENDING = "ok", "pending"
+_OUTCOME = {
+    "status": Variable(("face",), str, PENDING),
+    "reason": Variable(("face",), str, ""),
+    "key": Variable(("face",), np.uint64, 0),
+}
 _VOCABULARY = {
     "filters": _floats("block", "filter", "row", "column"),
     "codebook": _floats("block", "word", "filter"),
@@ -38,6 +42,7 @@ LAYOUTS: dict[str, dict[str, Variable]] = {
     "patches": {"patches": _pixels("block", "sample", "row", "column")},
     "model": {
         **_VOCABULARY,
+        "digest": Variable(("sample",), np.uint64, 0),
         "mean": _floats("block", "word"),
         "projection": _floats("block", "word", "component"),
     },

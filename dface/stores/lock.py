@@ -107,10 +107,10 @@ def locked(store: Store) -> Iterator[Lease]:
         lease.release()
 
 
-def check_locks() -> None:
+def check_lock(store: Store) -> None:
     """Stop a run that was silent for so long, perhaps asleep, that another has taken its output."""
     for lease in _held:
-        if lease.is_lost:
+        if lease.is_lost and store.path.startswith(lease.store.path):
             raise StoreError(f"another run has taken over {lease.store}")
 
 

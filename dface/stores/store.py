@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import zarr
@@ -32,7 +32,10 @@ class Store:
     @classmethod
     def at(cls, location: Location, *children: str) -> Self:
         """Name a place, whether or not it holds a store yet."""
-        filesystem, path = url_to_fs(os.fspath(location))
+        try:
+            filesystem, path = url_to_fs(os.fspath(location))
+        except (ImportError, ValueError) as error:
+            raise StoreError(f"{location} can't be opened: {error}") from error
         root = os.path.normpath(path) if isinstance(filesystem, LocalFileSystem) else os.fspath(location)
         return cls("/".join([root.rstrip("/"), *children]))
 
@@ -58,7 +61,38 @@ class Store:
 
     @property
     def filesystem(self) -> AbstractFileSystem:
-        return url_to_fs(self.path)[0]
+        return url_to_fs(self.path, **self._options or {})[0]
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.path
+
+    @property
+    def _options(self) -> dict[str, Any] | None:
+        # Other processes write here too, so a remembered listing would mislead.
+        return None if self.is_local else {"use_listings_cache": False}
+
+    def children(self) -> list[Self]:
+        paths = self.filesystem.ls(self.path, detail=False) if self.filesystem.isdir(self.path) else []
+        return [type(self)(f"{self}/{path.rstrip('/').rpartition('/')[2]}") for path in sorted(paths)]
+
+    def has(self, name: str) -> bool:
+        return bool(self.filesystem.exists(f"{self}/{name}/zarr.json"))
+
+    def group(self, mode: Literal["r", "r+", "a"] = "r") -> zarr.Group:
+        return zarr.open_group(
+            self.path, mode=mode, zarr_format=3, use_consolidated=False, storage_options=self._options
+        )
+
+    def variables(self) -> dict[str, dict[str, int]]:
+        """The size of each of every variable's dimensions."""
+        names = (child.path.rpartition("/")[2] for child in self.children())
+        nodes = {name: self.group()[name] for name in names if name != "zarr.json" and self.has(name)}
+        return {
+            name: dict(zip(node.metadata.dimension_names, node.shape, strict=True))  # type: ignore[union-attr, arg-type]
+            for name, node in nodes.items()
+            if isinstance(node, zarr.Array)
+        }
 
     def exists(self) -> bool:
         return bool(self.filesystem.exists(self.path))
@@ -67,7 +101,7 @@ class Store:
     def attrs(self) -> dict[str, Any]:
         """What the store says of itself. Empty if there is no dface store here."""
         try:
-            attrs = dict(zarr.open_group(self.path, mode="r", use_consolidated=False).attrs)
+            attrs = dict(self.group().attrs)
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return {}
         return attrs if "dface_store" in attrs else {}
@@ -77,7 +111,9 @@ class Store:
         return validate(self.attrs["recipe"])
 
     def array(self, name: str, *, writable: bool = False) -> "zarr.Array[Any]":
-        array = zarr.open_array(self.path, path=name, mode="r+" if writable else "r", zarr_format=3)
+        array = zarr.open_array(
+            self.path, path=name, mode="r+" if writable else "r", zarr_format=3, storage_options=self._options
+        )
         # Zarr would otherwise compare every chunk with the fill value, and drop those that equal it.
         return array.with_config({"write_empty_chunks": True})
 
@@ -86,17 +122,29 @@ class Store:
 
     def read_rows(self, name: str, rows: Integers) -> Array:
         """Rows in any order. Each chunk is read once."""
-        return np.asarray(self.array(name).oindex[rows.astype(np.intp)])
+        return np.asarray(self.array(name).oindex[_selection(rows)])
 
     def write(self, name: str, where: Any, values: Any) -> None:
         """Tasks write whole chunks: two writers in one chunk would lose rows."""
         if np.size(values):
             self.array(name, writable=True)[where] = values
 
+    def write_rows(self, name: str, rows: Integers, values: Array, *others: slice) -> None:
+        self.write(name, (_selection(rows), *others), values)
+
+    def rows_per_file(self, name: str) -> int:
+        array = self.array(name)
+        return (array.shards or array.chunks)[0]
+
     def dataset(self) -> "xr.Dataset":
         import xarray as xr  # slow to import, and of no use to a worker
 
-        return xr.open_zarr(self.path, consolidated=False)  # type: ignore[no-any-return]
+        return xr.open_zarr(self.path, consolidated=False, storage_options=self._options)  # type: ignore[no-any-return]
+
+
+def _selection(rows: Integers) -> Any:
+    """Zarr knows that a slice covers a chunk, and then need not read it first."""
+    return slice(int(rows[0]), int(rows[-1]) + 1) if len(rows) and (np.diff(rows) == 1).all() else rows
 
 
 def fingerprint(*parts: Any) -> str:

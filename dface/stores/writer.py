@@ -5,7 +5,7 @@ Zarr reads a chunk that was never written as the fill value, so only the marks c
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import zarr
@@ -13,6 +13,7 @@ import zarr
 from dface.arrays import Array, Flags, Integers
 from dface.errors import StoreError
 from dface.stores.layouts import FORMAT_VERSION, LAYOUTS, Variable
+from dface.stores.lock import check_lock
 from dface.stores.store import Store
 
 COLUMN_CHUNK = 16_384  # of variables with one small value a face, which only the client writes
@@ -31,14 +32,44 @@ class Writer:
         attrs = refuse_others(store, kind, **self._identity)
         self.is_complete = bool(attrs.get("complete"))
 
-    def begin(self) -> None:
-        if not self.store.attrs:
-            attrs = {"dface_store": self.kind, "format_version": FORMAT_VERSION, "complete": False}
-            zarr.create_group(self.store.path, attributes=attrs | self._identity)
+    @classmethod
+    def reopen(cls, store: Store) -> Self:
+        attrs = store.attrs
+        return cls(store, attrs["dface_store"], attrs["made_from"], attrs["recipe"])
 
-    def declare(self, name: str, shape: Sequence[int], chunks: Sequence[int] = (), compress: bool = False) -> None:
-        """Make one of the layout's variables, unless it is there. Dimensions past ``chunks`` are not split."""
-        self._require(name, LAYOUTS[self.kind][name], shape, chunks, compress)
+    def begin(self) -> None:
+        """Make the store, or say that it is no longer whole."""
+        attrs = {"dface_store": self.kind, "format_version": FORMAT_VERSION, "complete": False} | self._identity
+        if self.store.attrs:
+            self.note(**attrs)
+        else:
+            zarr.create_group(self.store.path, attributes=attrs)
+        self.is_complete = False
+
+    def note(self, **attrs: Any) -> None:
+        """Set attributes in one write. None takes one away."""
+        self.check()
+        group = self.store.group("r+")
+        merged = group.attrs.asdict() | attrs
+        group.attrs.put({key: value for key, value in merged.items() if value is not None})
+
+    def check(self) -> None:
+        check_lock(self.store)
+
+    def declare(
+        self,
+        name: str,
+        shape: Sequence[int],
+        chunks: Sequence[int] = (),
+        compress: bool = False,
+        part: int | None = None,
+    ) -> None:
+        """Make one of the layout's variables, unless it is there.
+
+        ``chunks`` is the size of a file along the first dimensions; the rest are not split. With ``part``, a
+        file is a shard whose rows can be read so many at a time.
+        """
+        self._require(name, LAYOUTS[self.kind][name], shape, chunks, compress, part)
 
     def put(self, variables: Mapping[str, Array]) -> None:
         """Write and seal a store that one task makes whole."""
@@ -50,39 +81,51 @@ class Writer:
 
     def put_coordinates(self, dimension: str, columns: Mapping[str, Array]) -> None:
         """Write columns of text or numbers that xarray takes as coordinates."""
+        self.note(coordinates=" ".join(columns))
         for name, values in columns.items():
             variable = Variable((dimension,), *((float, np.nan) if values.dtype.kind == "f" else (str, "")))
             self._require(name, variable, values.shape, [COLUMN_CHUNK], compress=True)
             self.store.write(name, ..., values)
-        self._group().attrs["coordinates"] = " ".join(columns)
 
     def done(self, step: str, n_tasks: int) -> Flags:
         """Which of a step's tasks have been marked."""
         self._require(f"{_MARKS}/{step}", Variable((step,), bool, False), [n_tasks], [COLUMN_CHUNK], True)
+        return self.marks(step)
+
+    def marks(self, step: str) -> Flags:
         return self.store.read(f"{_MARKS}/{step}")
 
     def mark_done(self, step: str, tasks: Integers) -> None:
-        self.store.array(f"{_MARKS}/{step}", writable=True).oindex[tasks.astype(np.intp)] = True
+        self.check()
+        self.store.write_rows(f"{_MARKS}/{step}", tasks, np.ones(len(tasks), bool))
+
+    def set_marks(self, step: str, marks: Flags) -> None:
+        delete(Store.at(self.store.path, _MARKS, step))
+        self.done(step, len(marks))
+        self.mark_done(step, np.flatnonzero(marks))
 
     def seal(self, **attrs: Any) -> None:
         """Say that the store is whole."""
-        self._group().update_attributes(attrs | {"complete": True})
+        self.note(**attrs, complete=True)
         self.is_complete = True
         delete(Store.at(self.store.path, _MARKS))
 
-    def _group(self) -> zarr.Group:
-        return zarr.open_group(self.store.path, mode="r+", use_consolidated=False)
-
     def _require(
-        self, name: str, variable: Variable, shape: Sequence[int], chunks: Sequence[int], compress: bool
+        self,
+        name: str,
+        variable: Variable,
+        shape: Sequence[int],
+        chunks: Sequence[int],
+        compress: bool,
+        part: int | None = None,
     ) -> None:
-        group = self._group()
-        if name not in group:
-            sizes = [*chunks, *shape[len(chunks) :]]
-            group.create_array(
+        if not self.store.has(name):
+            file = tuple(max(size, 1) for size in [*chunks, *shape[len(chunks) :]])
+            self.store.group("r+").create_array(
                 name,
                 shape=tuple(shape),
-                chunks=tuple(max(1, min(size, length)) for size, length in zip(sizes, shape, strict=True)),
+                chunks=(part, *file[1:]) if part else file,
+                shards=file if part else None,
                 dtype=variable.dtype,
                 fill_value=variable.fill,
                 dimension_names=variable.dimensions,
@@ -105,7 +148,8 @@ def refuse_others(store: Store, kind: str, **expected: Mapping[str, Any]) -> dic
         if attrs[part].get(key) != value
     ]
     if differences:
-        raise StoreError(f"{store} was made with {', '.join(differences)}: choose another output, or delete it")
+        remedy = "give --refit" if kind == "model" else "delete it"
+        raise StoreError(f"{store} was made with {', '.join(differences)}: choose another output, or {remedy}")
     return attrs
 
 
@@ -115,15 +159,28 @@ def holds_other_than(place: Store, names: Collection[str]) -> bool:
         return False
     if not place.filesystem.isdir(place.path):
         return True
-    found = {path.rstrip("/").rpartition("/")[2] for path in place.filesystem.ls(place.path, detail=False)}
+    found = {child.path.rpartition("/")[2] for child in place.children()}
     # A kill during the very first write leaves Zarr's draft behind.
     found = {name for name in found if not name.startswith(".") and not name.endswith(".partial")}
     return "zarr.json" in found or (bool(found) and found.isdisjoint(names))
 
 
 def delete(place: Store) -> None:
+    """What says that a store is whole goes first, and what says that it is dface's goes last."""
+    if place.attrs:
+        place.group("r+").attrs["complete"] = False
+        for child in sorted(place.children(), key=lambda child: not child.path.endswith(f"/{_MARKS}")):
+            if not child.path.endswith("/zarr.json"):
+                place.filesystem.rm(child.path, recursive=True)
     if place.exists():
         place.filesystem.rm(place.path, recursive=True)
+
+
+def delete_drafts(store: Store) -> None:
+    """A kill in the middle of a write leaves Zarr's draft of the file, with whatever rows it held."""
+    for path in store.filesystem.find(store.path) if store.is_local else []:
+        if path.endswith(".partial"):
+            store.filesystem.rm_file(path)
 
 
 def _describe(key: str, stored: Any, wanted: Any, is_setting: bool) -> str:

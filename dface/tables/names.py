@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from dface.errors import InputError
 
-# Formats that are known and not decoded.
-UNSUPPORTED_SUFFIXES = frozenset({".heic", ".heif", ".avif", ".jxl", ".jp2"})
-IMAGE_SUFFIXES = UNSUPPORTED_SUFFIXES | {
+IMAGE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".webp"),
     *(".pgm", ".ppm", ".pbm", ".pnm", ".tif", ".tiff", ".bmp"),
+    *(".heic", ".heif", ".avif", ".jxl", ".jp2"),  # known, and not decoded
 }
 # FERET's lists name .sfi files, and its users hold the same stems in other formats.
 _LISTED_SUFFIXES = IMAGE_SUFFIXES | {".sfi"}

@@ -14,6 +14,7 @@ import pandas as pd
 
 from dface.errors import InputError
 from dface.tables.formulas import unguard
+from dface.tables.places import as_place, opened, public
 
 MAX_BYTES = 1_000_000_000
 MAX_CELLS = 200_000_000
@@ -35,17 +36,20 @@ class Table:
     cells : DataFrame of str
         Indexed by line number. Columns are the header in lower case, or 0, 1, ... without one.
     header_line : int or None
-        None if the file has no header.
+        None if the file has no header, or no lines.
+    unit : str
+        What the index of `cells` counts.
     """
 
-    path: Path
+    path: str
     delimiter: str
     header_line: int | None
     cells: pd.DataFrame
+    unit: str = "line"
 
     def error(self, line: int | None, cause: str) -> InputError:
-        """Return the error to raise about a line."""
-        return _error(self.path, line, cause)
+        """Return the error to raise about a line, or about the whole file."""
+        return InputError(f"{self.path}, {self.unit} {line}: {cause}" if line else f"{self.path}: {cause}")
 
     def refuse(self, wrong: pd.DataFrame, cause: str) -> None:
         """Raise InputError about the first cell that `wrong` marks, if it marks any."""
@@ -80,7 +84,7 @@ def read_table(path: str | Path, required: Collection[str], *, header_optional: 
     Parameters
     ----------
     path : str or Path
-        UTF-8 text, with commas, semicolons or tabs between its cells.
+        A path or URL. UTF-8 text, with commas, semicolons or tabs between its cells.
     required : collection of str
         Column names in lower case. The first line that has them all is the header.
     header_optional : bool
@@ -91,8 +95,8 @@ def read_table(path: str | Path, required: Collection[str], *, header_optional: 
     InputError
         If the file is unreadable, too large, ambiguous or without rows.
     """
-    path = Path(path)
-    lines = _read_lines(path)
+    lines = _read_lines(as_place(path))
+    path = public(path)
     delimiters = _take_declared_delimiter(lines) or _DELIMITERS
     opening = list(islice(_filled(lines), OPENING_LINES))
     if not opening:
@@ -118,17 +122,24 @@ def read_table(path: str | Path, required: Collection[str], *, header_optional: 
     return Table(path, delimiter, header_line, cells)
 
 
-def _error(path: Path, line: int | None, cause: str) -> InputError:
+def refuse_oversize(path: str, n_cells: int) -> None:
+    """Raise InputError if a table has too many cells."""
+    if n_cells > MAX_CELLS:
+        raise InputError(f"{path} has more than {MAX_CELLS:,} cells, the limit for a table")
+
+
+def _error(path: str, line: int, cause: str) -> InputError:
     return InputError(f"{path}, line {line}: {cause}")
 
 
-def _read_lines(path: Path) -> list[str]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
+def _read_lines(place: str) -> list[str]:
+    path = public(place)
+    with opened(place) as stream:
+        if (getattr(stream, "size", None) or 0) > MAX_BYTES:
             raise InputError(f"{path} is larger than {MAX_BYTES / 1e9:g} GB, the limit for a table")
-        text = path.read_bytes().decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path} can't be read: {error.strerror}") from error
+        content = stream.read()
+    try:
+        text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise _error(path, line, "not UTF-8 text; save the file as 'CSV UTF-8'") from error
@@ -176,14 +187,14 @@ def _find_header(
 
 
 def _refuse_rows_above(
-    path: Path, opening: list[tuple[int, str]], delimiter: str, header_line: int, width: int
+    path: str, opening: list[tuple[int, str]], delimiter: str, header_line: int, width: int
 ) -> None:
     for line, text in opening:
         if line < header_line and not text.startswith("#") and len(_split(text, delimiter)) == width:
             raise _error(path, line, f"this may be a title or a row, as the header is on line {header_line}")
 
 
-def _parse(path: Path, lines: list[str], delimiter: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+def _parse(path: str, lines: list[str], delimiter: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that is not empty, with the line it starts on."""
     # Strict, or else a stray quotation mark swallows the rest of the file in silence.
     reader = csv.reader(lines[first_line - 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -197,7 +208,7 @@ def _parse(path: Path, lines: list[str], delimiter: str, first_line: int) -> Ite
         raise _error(path, line, f"a quotation mark is out of place, or a cell is too long ({error})") from error
 
 
-def _under_header(path: Path, rows: dict[int, list[str]], header: list[str], header_line: int) -> pd.DataFrame:
+def _under_header(path: str, rows: dict[int, list[str]], header: list[str], header_line: int) -> pd.DataFrame:
     for name, count in Counter(header).items():
         if name and count > 1:
             raise _error(path, header_line, f"the header names column {name} more than once")
@@ -209,8 +220,7 @@ def _under_header(path: Path, rows: dict[int, list[str]], header: list[str], hea
     return _frame(path, rows, len(header)).set_axis(header, axis=1).drop(columns="", errors="ignore")
 
 
-def _frame(path: Path, rows: dict[int, list[str]], width: int) -> pd.DataFrame:
-    if len(rows) * width > MAX_CELLS:
-        raise InputError(f"{path} has more than {MAX_CELLS:,} cells, the limit for a table")
+def _frame(path: str, rows: dict[int, list[str]], width: int) -> pd.DataFrame:
+    refuse_oversize(path, len(rows) * width)
     padded = [row if len(row) == width else row + [""] * (width - len(row)) for row in rows.values()]
     return pd.DataFrame(padded, index=list(rows), columns=range(width), dtype="str")

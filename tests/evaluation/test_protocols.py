@@ -32,8 +32,17 @@ def report(out):
 
 def test_view_1_is_a_fit_on_the_training_people_and_a_verify(command, lfw, tmp_path):
     status, printed, _ = command(
-        "evaluate", "lfw-view1", "--images", lfw / "images", "--lists", lfw / "lists", "--out", tmp_path / "e", "--json", *SMALL_OPTIONS
-    )  # fmt: skip
+        "evaluate",
+        "lfw-view1",
+        "--images",
+        lfw / "images",
+        "--lists",
+        lfw / "lists",
+        "--out",
+        tmp_path / "e",
+        "--json",
+        *SMALL_OPTIONS,
+    )
     for person in sorted((lfw / "images").iterdir())[:8]:
         shutil.copytree(person, tmp_path / "train" / person.name)
     dface.run(tmp_path / "train", tmp_path / "t", align="lfw", progress=False, **SMALL)
@@ -222,8 +231,14 @@ def test_feret_on_the_real_lists_with_generated_images(data, out, tmp_path):
         )
         image.save(tmp_path / "images" / f"{stem}.jpg")
     result = dface.evaluate(
-        "feret", images=tmp_path / "images", lists=data / "lists", out=tmp_path / "out", from_model=out / "model.zarr", coding="hard", progress=False
-    )  # fmt: skip
+        "feret",
+        images=tmp_path / "images",
+        lists=data / "lists",
+        out=tmp_path / "out",
+        from_model=out / "model.zarr",
+        coding="hard",
+        progress=False,
+    )
     assert result["rank1_by_set"].sel(set=["fb", "fc", "dup1", "dup2"]).min() > 0.9
     recipe = report(tmp_path / "out")["recipe"]
     assert (recipe["components"], recipe["lighting"], recipe["flip"]) == (1195, "tan-triggs", False)
@@ -237,9 +252,17 @@ def test_adience_on_the_real_lists_with_generated_images(data, tmp_path):
         noisy = looks[group] * 0.7 + rng.uniform(0, 70, (40, 24))
         Image.fromarray(noisy.astype(np.uint8)).save(tmp_path / "aligned" / name)
     result = dface.evaluate(
-        "adience", images=tmp_path / "aligned", lists=data / "lists", out=tmp_path / "out", align="crop",
-        preset="lbp", sample=100, variance=0.3, folds=2, progress=False,
-    )  # fmt: skip
+        "adience",
+        images=tmp_path / "aligned",
+        lists=data / "lists",
+        out=tmp_path / "out",
+        align="crop",
+        preset="lbp",
+        sample=100,
+        variance=0.3,
+        folds=2,
+        progress=False,
+    )
     assert result["accuracy"] > 0.9
     tested = pd.read_csv(tmp_path / "out/scores.csv")
     assert set(tested.query("fold == 1")["name"]) == set(faces.query("fold == 1")["name"])

@@ -1,0 +1,107 @@
+"""Tasks on a `distributed` cluster: a window of them at a time, on workers that have been checked."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from distributed import Client, KilledWorker, as_completed
+
+from dface.errors import DfaceError
+from dface.pipeline.threads import Calls, one_thread_each
+from dface.version import build
+
+_TASKS_PER_THREAD = 3  # that the scheduler holds at a time
+_REFRESH = 256  # tasks between two counts of the threads, which is a call that grows with the cluster
+
+
+@contextmanager
+def connect(address: str | None, scheduler_file: str | None) -> Iterator[None]:
+    """Make a running cluster the current one, with TLS from Dask's own configuration."""
+    try:
+        client = Client(address, scheduler_file=scheduler_file)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise DfaceError(f"the scheduler at {address or scheduler_file} can't be reached: {error}") from error
+    with client:
+        yield
+
+
+def wait_for_worker(client: Client) -> None:
+    if not client.nthreads():
+        print("dface: waiting for the cluster's first worker", file=sys.stderr)
+        client.wait_for_workers(1)
+
+
+def check_workers(client: Client, paths: Sequence[str]) -> None:
+    """Refuse workers that have another dface, or that can't see these files."""
+
+    # A nested function travels by value, so it runs where dface is missing too.
+    def look() -> tuple[str, list[str]]:
+        try:
+            from fsspec.core import url_to_fs
+
+            from dface.version import build as its_build
+        except ImportError:
+            return "none", []
+        return its_build(), [path for path in paths if not url_to_fs(path)[0].exists(path)]
+
+    wait_for_worker(client)
+    # A worker that has just been pre-empted is no reason to stop.
+    for worker, seen in client.run(look, on_error="return").items():
+        if isinstance(seen, ConnectionError | TimeoutError) or type(seen).__name__ == "CommClosedError":
+            continue
+        if isinstance(seen, Exception):
+            raise DfaceError(f"the worker {worker} can't open {paths[0]}: {seen}")
+        _check_version(seen[0], build(), worker)
+        if seen[1]:
+            folder = seen[1][0].rpartition("/")[0]
+            raise DfaceError(f"the worker {worker} can't see {folder}: use a shared file system, or a URL")
+
+
+def run_on_cluster(client: Client, calls: Calls, on_done: Callable[[int, Any], None]) -> None:
+    running: dict[Any, int] = {}
+    finishing, window, n_done = as_completed(), 0, 0
+
+    def top_up() -> None:
+        nonlocal window, n_done
+        if n_done >= min(window, _REFRESH):
+            window, n_done = _TASKS_PER_THREAD * max(sum(client.nthreads().values()), 8), 0
+        for index, call in islice(calls, max(window - len(running), 0)):
+            future = client.submit(_call_on_worker, call, build(), pure=False)
+            running[future] = index
+            finishing.add(future)
+
+    try:
+        top_up()
+        for batch in finishing.batches():
+            for future, result in zip(batch, client.gather(batch), strict=True):
+                on_done(running.pop(future), result)
+            n_done += len(batch)
+            top_up()
+    except KilledWorker as error:
+        raise DfaceError(
+            "one task has killed several workers, perhaps for lack of memory: see --dry-run"
+        ) from error
+    finally:
+        client.cancel(list(running))
+
+
+def _check_version(on_worker: str, on_client: str, worker: str) -> None:
+    if on_worker != on_client:
+        raise DfaceError(f"the worker {worker} has dface version {on_worker}, and the client has {on_client}")
+
+
+def _call_on_worker(call: Callable[[], Any], version: str) -> Any:
+    _check_version(build(), version, "that joined last")
+    _limit_threads(len(sys.modules))
+    return call()
+
+
+@cache
+def _limit_threads(_n_modules: int) -> Any:
+    """Limit a worker's thread pools for good, and again whenever a task has imported more libraries."""
+    limits = one_thread_each()
+    limits.__enter__()
+    return limits

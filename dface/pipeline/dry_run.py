@@ -1,0 +1,74 @@
+"""How long stages will take, from a few seconds of their own work on this machine. Nothing is written."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from dface.datasets import make_faces
+from dface.images.decode import read_all
+from dface.method import wpca
+from dface.method.blocks import as_canvases, count_blocks, cut_regions
+from dface.method.coding import make_coder
+from dface.method.sampling import sample_patches
+from dface.method.vocabulary import learn_vocabulary
+from dface.pipeline.costs import Need, likely_components, peak_storage
+from dface.pipeline.workers import Workers
+from dface.recipe import Recipe
+
+_TRIAL_IMAGES, _TRIAL_MATRIX = 16, 1500
+_STORING_SECONDS = 3e-4  # to align, hash and compress one face
+
+
+def estimate(
+    needs: Sequence[Need], workers: Workers, images: pd.DataFrame | None = None, recipe: Recipe | None = None
+) -> xr.Dataset:
+    """Along `stage`: the `faces` to do, `seconds`, `memory_per_worker`, and the bytes `stored` and of `scratch`."""
+    cores, by_stage = workers.n_threads(), {need.stage: need for need in needs}
+    seconds = dict.fromkeys(by_stage, 0.0)
+    with threadpool_limits(1):
+        if images is not None:
+            files = images["file"].sample(min(len(images), _TRIAL_IMAGES), random_state=0).tolist()
+            reading = _seconds(lambda: sum(1 for _ in read_all(files))) / len(files)
+            seconds["ingest"] = by_stage["ingest"].faces * (reading + _STORING_SECONDS) / cores
+        if recipe is not None:
+            seconds |= _method_seconds(by_stage, recipe, cores)
+    table = pd.DataFrame(needs).set_index("stage").rename(columns={"memory": "memory_per_worker"})
+    table.insert(1, "seconds", pd.Series(seconds))
+    totals = {"cores": cores, "seconds": sum(seconds.values()), "storage": peak_storage(needs)}
+    return table.to_xarray().assign_attrs(totals, memory_per_worker=max(need.memory for need in needs))
+
+
+def _method_seconds(needs: dict[str, Need], recipe: Recipe, cores: int) -> dict[str, float]:
+    n_blocks, drawn = count_blocks(recipe), as_canvases(make_faces(32, 4).images)
+    regions = next(cut_regions(drawn, recipe.model_copy(update={"landmarks": ()})))
+    patches, learnt = sample_patches(regions, 0, recipe), []
+    learning = _seconds(lambda: learnt.append(learn_vocabulary(patches, 0, recipe)))
+    coder = make_coder(*learnt[0], recipe)
+    view = n_blocks * _seconds(lambda: coder.histograms(regions, [recipe.word_coding])) / len(regions)
+    matrix = np.random.default_rng(0).standard_normal((_TRIAL_MATRIX, _TRIAL_MATRIX), np.float32)
+    product = n_blocks * recipe.words * _seconds(lambda: matrix @ matrix) / _TRIAL_MATRIX**3
+    width = likely_components(max(need.faces for need in needs.values()), recipe)
+
+    seconds = {}
+    if "fit" in needs:
+        n = needs["fit"].faces
+        # One task decomposes the Gram matrix, and one learns each block, however many cores there are.
+        alone = _seconds(lambda: wpca.decompose(matrix @ matrix.T, 100)) * (n / _TRIAL_MATRIX) ** 3 / 2
+        shared = n * (view + (n / 2 + width) * product) / cores
+        seconds["fit"] = (alone + shared + learning * -(-n_blocks // cores)) * bool(n)
+    if "encode" in needs:
+        seconds["encode"] = needs["encode"].faces * recipe.n_views * (view + width * product) / cores
+    return seconds
+
+
+def _seconds(call: Callable[[], Any]) -> float:
+    """Of a second call, since the first may compile."""
+    call()
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
