@@ -26,7 +26,7 @@ class Bench:
     @cached_property
     def faces(self) -> Store:
         self.work.mkdir(parents=True, exist_ok=True)
-        manifest, store = self.work / "faces.csv", Store.at(self.work, "faces.zarr")
+        manifest, store = self.work / "faces.csv", Store.at(self.work) / "faces.zarr"
         files = list_source(self.images)["file"].sample(N_FACES, random_state=0)
         files.rename("path").to_csv(manifest, index=False)
         dface.ingest(manifest, store.path, align="lfw")
@@ -34,7 +34,7 @@ class Bench:
 
     @cached_property
     def model(self) -> Store:
-        store = Store.at(self.work, "model.zarr")
+        store = Store.at(self.work) / "model.zarr"
         dface.fit(self.faces.path, store.path)
         return store
 

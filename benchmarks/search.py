@@ -59,7 +59,7 @@ def _faiss(file: Path, flags: int, queries: Floats) -> tuple[Floats, Integers]:
 
 
 def measure(bench: Bench, n_faces: int = 1_000_000) -> Iterator[dict[str, Any]]:
-    store, file = Store.at(bench.work, f"random-{n_faces}.zarr"), bench.work / f"random-{n_faces}.faiss"
+    store, file = Store.at(bench.work) / f"random-{n_faces}.zarr", bench.work / f"random-{n_faces}.faiss"
     _make_store(store, n_faces)
     _make_index(store, file, n_faces)
     for n_queries in (1, 1000):

@@ -1,4 +1,4 @@
-"""Run what is missing of the experiments that match some patterns, and write docs/results.md from all the result files."""
+"""Run what is missing of some experiments, and write docs/results.md from all the result files."""
 
 import argparse
 from fnmatch import filter as matching

@@ -107,7 +107,7 @@ def evaluate(
             grid = Grid(grid.axes, [with_landmarks(r, faces, is_fixed=base is not None) for r in grid.recipes])
 
             def describe(fold: Fold) -> Iterator[Described]:
-                folder = Store.at(out, "folds", str(fold.number))
+                folder = Store.at(out) / f"folds/{fold.number}"
                 heading = pool.under(f"fold {fold.number + 1}/{len(plan)}") if len(plan) > 1 else pool
                 return Sweep(faces, fold.train, fold.test, folder, heading, base, rules.needs_training).describe(
                     grid.recipes
@@ -117,7 +117,7 @@ def evaluate(
     about = {"protocol": protocol, "folds": len(chosen), "faces": len(table)}
     about |= {"base_model": base.attrs["fingerprint"]} if base else {}
     (out / "folds").mkdir(parents=True, exist_ok=True)
-    with locked(Store.at(out, "folds")):
+    with locked(Store.at(out) / "folds"):
         outcomes = _score(rules, grid, chosen, describe, out)
         return _write(out, rules, grid, outcomes, about, has_recipe=descriptor is None)
 
@@ -158,7 +158,7 @@ def _ingest(
         raise SettingError(
             f"this protocol needs {'--align' if source else '--images'}. {rules.distributor}".strip(". ")
         )
-    images, faces = find_images(rules, source), Store.at(out, "faces.zarr")
+    images, faces = find_images(rules, source), Store.at(out) / "faces.zarr"
     (out / "folds").mkdir(parents=True, exist_ok=True)
     ingest_images(images, source, faces, how, workers, prune=True, keep_order=True)
     return faces, usable_faces(rules, images, faces)
@@ -180,6 +180,8 @@ def _write(
         (out / "scores.csv").unlink(missing_ok=True)
         write_table(pd.concat(table.assign(**swept) for table, swept in tables), out / "scores.csv")
     result = grid.dataset(figures).assign_attrs(about)
-    result.to_zarr(out / "result.zarr", mode="w", consolidated=False, zarr_format=3)
+    # Zarr has no standard for the fixed-width text that xarray would choose.
+    texts = {name: {"dtype": "T"} for name, labels in result.coords.items() if labels.dtype.kind in "UO"}
+    result.to_zarr(out / "result.zarr", mode="w", consolidated=False, zarr_format=3, encoding=texts)
     (out / "result.json").write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
     return result

@@ -53,9 +53,7 @@ class Grid:
             labels = pd.Index(values if len(set(map(type, values))) == 1 else list(map(str, values)), name=key)
             runs = range(0, len(points), len(values))
             points = [xr.concat(points[start : start + len(values)], labels, join="outer") for start in runs]
-        # Zarr has no standard for the fixed-width text that NumPy would choose.
-        texts = [name for name, labels in points[0].coords.items() if labels.dtype.kind in "UO"]
-        return points[0].assign_coords({name: points[0][name].values.astype(object) for name in texts})
+        return points[0]
 
 
 def as_json(metrics: Metrics) -> dict[str, Any]:

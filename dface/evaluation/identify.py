@@ -105,9 +105,8 @@ class Feret(Identify):
         probes = (stem for stems in self._lists.probes.values() for stem in stems)
         stems = pd.Index(dict.fromkeys([*self._lists.gallery, *probes]), name="name")
         sets = np.where(stems.isin(self._lists.gallery), "gallery", "probe")
-        self.listed = (
-            self._lists.landmarks.loc[stems].assign(subject=stems.map(feret_subject), set=sets).reset_index()
-        )
+        landmarks = self._lists.landmarks.reindex(stems)
+        self.listed = landmarks.assign(subject=stems.map(feret_subject), set=sets).reset_index()
 
     def fit_settings(self, n_train: int) -> Mapping[str, Any]:
         return {"components": n_train - 1}

@@ -12,7 +12,7 @@ import fsspec
 from dface.errors import ImageError
 from dface.images.archives import unzip
 from dface.images.entries import MAX_BYTES, TOO_MANY_BYTES, Entry
-from dface.tables.places import failure, is_url, public
+from dface.tables.places import failure, is_url, patient_options, public
 
 # What one file can be blamed for. Any other error is the disk's or the machine's.
 _FILE_ERRORS = (errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENOTDIR, errno.ENAMETOOLONG)
@@ -102,7 +102,7 @@ def _request(ranges: list[tuple[str, Any, Any]]) -> Iterator[bytes | Exception]:
     located = []
     for url, start, end in ranges:
         try:
-            located.append((*fsspec.url_to_fs(url), start, end))
+            located.append((*fsspec.url_to_fs(url, **patient_options(url)), start, end))
         except Exception as error:  # Some file systems connect as they are made.
             raise OSError(failure(url, error)) from None
     for filesystem, group in groupby(located, lambda request: request[0]):

@@ -7,6 +7,7 @@ the minute that 10,000 faces take.
 import ctypes
 
 import numpy as np
+import scipy.linalg  # noqa: F401 (now, so that a limit on threads reaches its BLAS)
 from numba.extending import get_cython_function_address
 
 from dface.arrays import Floats

@@ -21,6 +21,8 @@ _CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES
 _FEATURES = (get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES).split(",")
 REGISTER_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
 LANES = 16  # of a float vector, on every processor, so that sums are taken in one order
+# In a product of matrices, the sums of a team of rows with a panel of columns fill three quarters of the registers.
+TEAM, PANEL = 6, {64: 64, 32: 16, 16: 8}[REGISTER_BYTES]
 
 _INT16, _INT32, _INT64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 
@@ -271,3 +273,17 @@ def multiply_pairs(_: Any, unsigned: Any, signed: Any) -> Any:
         return e.builder.add(*products)
 
     return _emits(VectorType(types.int16, REGISTER_BYTES)(unsigned, signed), emit)
+
+
+@_operation
+def add_pair_products(_: Any, first: Any, second: Any, sums: Any) -> Any:
+    """``sums``, plus the dot product of each two int32 lanes, read as pairs of int16."""
+
+    def emit(e: _Emitter) -> Any:
+        wide = ir.VectorType(_INT32, 2 * sums.lanes)
+        halves = (e.builder.bitcast(e.vector(k, sums), ir.VectorType(_INT16, 2 * sums.lanes)) for k in range(2))
+        products = e.builder.mul(*(e.builder.sext(half, wide) for half in halves))
+        dots = e.builder.add(*(e.pick(products, products, range(k, 2 * sums.lanes, 2)) for k in range(2)))
+        return e.builder.add(e.values[2], dots)
+
+    return _emits(sums(first, second, sums), emit)

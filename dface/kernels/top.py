@@ -12,11 +12,7 @@ from dface.arrays import Floats, Integers
 from dface.kernels import simd
 from dface.kernels.compiling import kernel, step
 from dface.kernels.layout import aligned_zeros, round_up
-from dface.kernels.simd import load, multiply_add, splat, store
-
-# The sums of a team of faces with a panel of queries fill three quarters of the registers.
-_TEAM = 6
-_PANEL = {64: 64, 32: 16, 16: 8}[simd.REGISTER_BYTES]
+from dface.kernels.simd import PANEL, TEAM, load, multiply_add, splat, store
 
 
 def top_products(queries: Floats, blocks: Iterable[Floats], top: int) -> tuple[Floats, Integers]:
@@ -25,13 +21,13 @@ def top_products(queries: Floats, blocks: Iterable[Floats], top: int) -> tuple[F
     Of equal scores the earlier row stays. NaN never gets in, and a place that nothing took has the row −1.
     """
     n_queries, width = queries.shape
-    padded = np.full((round_up(n_queries, _PANEL), width), np.nan, np.float32)
+    padded = np.full((round_up(n_queries, PANEL), width), np.nan, np.float32)
     padded[:n_queries] = queries
-    panels = aligned_zeros((len(padded) // _PANEL, width, _PANEL), np.float32)
-    panels[:] = padded.reshape(-1, _PANEL, width).mT
+    panels = aligned_zeros((len(padded) // PANEL, width, PANEL), np.float32)
+    panels[:] = padded.reshape(-1, PANEL, width).mT
     floors = np.full(len(padded), -np.inf, np.float32)
     scores, rows = np.full((n_queries, top), -np.inf, np.float32), np.full((n_queries, top), -1, np.int64)
-    products, first_row = aligned_zeros((_TEAM, _PANEL), np.float32), 0
+    products, first_row = aligned_zeros((TEAM, PANEL), np.float32), 0
     for block in blocks:
         _scan(np.ascontiguousarray(block, np.float32), first_row, panels, products, floors, scores, rows)
         first_row += len(block)
@@ -44,15 +40,15 @@ def _scan(
 ) -> None:
     """Offer faces to each query's heap. ``floors`` has the heaps' worst scores side by side, for one load."""
     for panel in range(len(panels)):
-        for first in range(0, len(faces), _TEAM):
+        for first in range(0, len(faces), TEAM):
             _multiply(faces, first, panels[panel], products)
-            for member in range(min(_TEAM, len(faces) - first)):
-                floor = load(floors, panel * _PANEL, _PANEL)
-                lanes = simd.lanes_reaching(load(products, member * _PANEL, _PANEL), floor)
+            for member in range(min(TEAM, len(faces) - first)):
+                floor = load(floors, panel * PANEL, PANEL)
+                lanes = simd.lanes_reaching(load(products, member * PANEL, PANEL), floor)
                 while lanes:
                     lane = simd.lowest_bit(lanes)
                     lanes &= lanes - 1
-                    query, score = panel * _PANEL + lane, products[member, lane]
+                    query, score = panel * PANEL + lane, products[member, lane]
                     if score > floors[query]:
                         _replace_worst(scores[query], rows[query], score, first_row + first + member)
                         floors[query] = scores[query, 0]
@@ -64,9 +60,9 @@ def _multiply(faces: Floats, first: int, panel: Floats, products: Floats) -> Non
     last = len(faces) - 1
     p, q, r = faces[first], faces[min(first + 1, last)], faces[min(first + 2, last)]
     s, t, u = faces[min(first + 3, last)], faces[min(first + 4, last)], faces[min(first + 5, last)]
-    a = b = c = d = e = f = splat(np.float32(0), _PANEL)
+    a = b = c = d = e = f = splat(np.float32(0), PANEL)
     for component in range(len(panel)):
-        queries = load(panel, component * _PANEL, _PANEL)
+        queries = load(panel, component * PANEL, PANEL)
         a = multiply_add(queries, p[component], a)
         b = multiply_add(queries, q[component], b)
         c = multiply_add(queries, r[component], c)
@@ -74,7 +70,7 @@ def _multiply(faces: Floats, first: int, panel: Floats, products: Floats) -> Non
         e = multiply_add(queries, t[component], e)
         f = multiply_add(queries, u[component], f)
     for member, sums in enumerate((a, b, c, d, e, f)):
-        store(products, member * _PANEL, sums)
+        store(products, member * PANEL, sums)
 
 
 @step

@@ -86,7 +86,8 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return vocabulary, hellinger(histograms, len(blocks))
 
         vocabularies, features = zip(*self._map(learn, range(len(blocks)), "block"), strict=True)
-        projections = list(map(wpca.learn_projection, features, _mixtures(features, recipe, n_components)))
+        mixtures = _mixtures(features, recipe, n_components, self._n_threads)
+        projections = list(map(wpca.learn_projection, features, mixtures))
         parts = (*zip(*vocabularies, strict=True), *zip(*projections, strict=True))
         self.encoder_ = Encoder(recipe, *map(np.stack, parts))
         return self
@@ -101,20 +102,24 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
         return np.concatenate(self._map(encode, range(0, max(len(canvases), 1), _CHUNK), "chunk"))
 
+    @property
+    def _n_threads(self) -> int | None:
+        return os.cpu_count() if self.n_jobs in (None, -1) else self.n_jobs
+
     def _map(self, function: Callable[[int], Result], jobs: Sequence[int], unit: str) -> list[Result]:
         if len(jobs) == 1:
             return [function(jobs[0])]
-        n_threads = os.cpu_count() if self.n_jobs in (None, -1) else self.n_jobs
-        with threadpool_limits(1), ThreadPoolExecutor(n_threads) as pool:
+        with threadpool_limits(1), ThreadPoolExecutor(self._n_threads) as pool:
             return list(tqdm(pool.map(function, jobs), total=len(jobs), unit=unit, disable=not self.progress))
 
 
-def _mixtures(features: Sequence[Floats], recipe: Recipe, n_components: int) -> list[Floats]:
+def _mixtures(features: Sequence[Floats], recipe: Recipe, n_components: int, n_threads: int | None) -> list[Floats]:
     """For each block, how the training faces mix to make the components."""
     if recipe.reduction == "raw":
         return [block[:, :0] for block in features]
     if recipe.reduction == "global":
-        return [wpca.decompose(wpca.gram_matrix(features), n_components).mixtures] * len(features)
+        gram = wpca.gram_matrix(len(features[0]), lambda rows: (block[rows] for block in features), n_threads)
+        return [wpca.decompose(gram, n_components).mixtures] * len(features)
     own = [wpca.decompose(block @ block.T, recipe.variance).mixtures for block in features]
     counts = [mixtures.shape[1] for mixtures in own]
     return [wpca.place_block(mixtures, counts, block) for block, mixtures in enumerate(own)]

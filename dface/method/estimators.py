@@ -1,5 +1,6 @@
 """The method for arrays in memory, as scikit-learn estimators. The pipeline calls the same functions."""
 
+import os
 from typing import Any, Self
 
 import numpy as np
@@ -109,10 +110,11 @@ class WPCA(_Projection):
         self.mean_ = samples.mean(axis=0, dtype=np.float64).astype(samples.dtype)
         strips = [slice(start, start + 4096) for start in range(0, n_features, 4096)]
 
-        def centred(strip: slice) -> Floats:
-            return (samples[:, strip] - self.mean_[strip]).astype(np.float32, copy=False)  # type: ignore[no-any-return]
+        def centred(strip: slice, rows: slice = slice(None)) -> Floats:
+            return (samples[rows, strip] - self.mean_[strip]).astype(np.float32, copy=False)  # type: ignore[no-any-return]
 
-        spectrum = wpca.decompose(wpca.gram_matrix(map(centred, strips)), int(count))
+        gram = wpca.gram_matrix(n_samples, lambda rows: (centred(strip, rows) for strip in strips), os.cpu_count())
+        spectrum = wpca.decompose(gram, int(count))
         self.explained_variance_ = spectrum.variances
         self.components_ = np.concatenate([centred(strip).T @ spectrum.mixtures for strip in strips]).T
         return self

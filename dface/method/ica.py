@@ -79,7 +79,7 @@ def solve_rica(
     if solution.nit >= max_iterations:
         _warn_unconverged("RICA", max_iterations)
     weights = solution.x.reshape(start.shape)
-    return weights / np.linalg.norm(weights, axis=1, keepdims=True), solution.nit
+    return weights / np.linalg.norm(weights, axis=1, keepdims=True), max(solution.nit, 1)
 
 
 def _orthonormal(matrix: Floats) -> Floats:

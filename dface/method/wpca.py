@@ -1,17 +1,18 @@
 """Whitening PCA through the Gram matrix, which is small where descriptors are long, and a sum over blocks."""
 
-from collections.abc import Iterable, Sequence
-from functools import reduce
-from operator import iadd
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from dface.arrays import Floats
 from dface.errors import InputError
-from dface.kernels.eigen import leading_eigenvectors
+from dface.kernels.products import add_products
+from dface.method.lanczos import eigenvectors
 
 _NOISE = 1e-6  # of a float32 Gram matrix, beside its largest entry or eigenvalue
+_TILE = 2048
 
 
 class Spectrum(NamedTuple):
@@ -23,14 +24,30 @@ class Spectrum(NamedTuple):
     shares_before: Floats  # (component,): the share of the variance that the earlier components hold
 
 
-def gram_matrix(blocks: Iterable[Floats]) -> Floats:
-    """The dot products of samples whose features come as (sample, feature) blocks."""
-    return sum_products((block, block) for block in blocks)
+def gram_matrix(n_samples: int, blocks_of: Callable[[slice], Iterable[Floats]], n_threads: int | None) -> Floats:
+    """The lower triangle of the dot products of samples, any run of which comes as (sample, feature) blocks."""
+    gram = np.zeros((n_samples, n_samples), np.float32)
+    tiles = [slice(start, start + _TILE) for start in range(0, n_samples, _TILE)]
+
+    def fill(rows: slice, columns: slice) -> None:
+        others = None if rows == columns else blocks_of(columns)
+        gram[rows, columns] = sum_products(gram[rows, columns].shape, blocks_of(rows), others)
+
+    with ThreadPoolExecutor(n_threads) as pool:
+        jobs = [
+            pool.submit(fill, rows, columns) for place, rows in enumerate(tiles) for columns in tiles[: place + 1]
+        ]
+    for job in jobs:
+        job.result()
+    return gram
 
 
-def sum_products(pairs: Iterable[tuple[Floats, Floats]]) -> Floats:
-    """The sum of ``rows @ columns.T``. NumPy halves the work where both are the same array."""
-    return reduce(iadd, (rows @ columns.T for rows, columns in pairs))
+def sum_products(shape: tuple[int, ...], left: Iterable[Floats], right: Iterable[Floats] | None) -> Floats:
+    """The sum over blocks of ``left @ right.T``. Without ``right``, the lower triangle of ``left @ left.T``."""
+    sums, others = np.zeros(shape, np.float32), None if right is None else iter(right)
+    for block in left:
+        add_products(block, block if others is None else next(others), sums)
+    return sums
 
 
 def decompose(gram: Floats, keep: int | float) -> Spectrum:
@@ -48,7 +65,7 @@ def decompose(gram: Floats, keep: int | float) -> Spectrum:
     gram -= term
     gram -= term[:, None]
     scatter = gram.trace(dtype=np.float64)
-    values, vectors = leading_eigenvectors(gram, n_samples - 1 if isinstance(keep, float) else keep)
+    values, vectors = eigenvectors(gram, n_samples - 1 if isinstance(keep, float) else keep)
     shares_before = (np.cumsum(values, dtype=np.float64) - values) / max(scatter, 1e-30)
     n_components = max(int(np.searchsorted(shares_before, keep)), 1) if isinstance(keep, float) else keep
     values, vectors = values[:n_components], vectors[:n_components]
@@ -81,7 +98,7 @@ def place_block(mixtures: Floats, counts: Sequence[int], block: int) -> Floats:
 
 def factorise(gram: Floats) -> Floats:
     """Vectors that have the dot products in a Gram matrix's lower triangle, which it destroys."""
-    values, vectors = leading_eigenvectors(gram, len(gram))
+    values, vectors = eigenvectors(gram, len(gram))
     return vectors.T * np.sqrt(np.maximum(values, 0))
 
 

@@ -85,7 +85,8 @@ def refuse_unless_fits(needs: Sequence[Need], output: Store, workers: Workers) -
 
 
 def _model_bytes(recipe: Recipe, n_components: int) -> float:
-    return _FLOAT * count_blocks(recipe) * recipe.words * (n_components + recipe.n_filters + 1)
+    vocabulary = recipe.n_filters * (recipe.patch_size**2 + recipe.words)
+    return _FLOAT * count_blocks(recipe) * (vocabulary + recipe.words * (n_components + 1))
 
 
 def _rows_done(store: Store) -> int:

@@ -8,7 +8,7 @@ import xarray as xr
 
 from dface.datasets import make_faces, write_faces
 from dface.errors import StoreError
-from dface.pipeline.stages import run, verify
+from dface.pipeline.stages import ingest, run, verify
 from dface.stores.store import Store
 from dface.stores.writer import holds_other_than
 from dface.tables.writing import write_table
@@ -26,6 +26,7 @@ def demo(out: str | Path = DEMO_FOLDER, *, workers: int | None = None, progress:
     images, pairs = out / _IMAGES, out / "pairs.csv"
     if not (out / "faces.zarr").exists():
         write_faces(images, make_faces(_PEOPLE, _EACH))
+        ingest(images, out / "faces.zarr", align="lfw", workers=workers, progress=progress)  # or `run` would refuse
     faces = run(images, out, align="lfw", workers=workers, progress=progress)
     labelled = zip(faces["name"].values, faces["subject"].values, strict=True)
     rows = [(a, b, first == second) for (a, first), (b, second) in combinations(labelled, 2)]

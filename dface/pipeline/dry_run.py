@@ -59,7 +59,7 @@ def _method_seconds(needs: dict[str, Need], recipe: Recipe, cores: int) -> dict[
         n = needs["fit"].faces
         # One task decomposes the Gram matrix, and one learns each block, however many cores there are.
         alone = _seconds(lambda: wpca.decompose(matrix @ matrix.T, 100)) * (n / _TRIAL_MATRIX) ** 3 / 2
-        shared = n * (view + (n / 2 + width) * product) / cores
+        shared = n * (view + (n / 4 + width) * product) / cores
         seconds["fit"] = (alone + shared + learning * -(-n_blocks // cores)) * bool(n)
     if "encode" in needs:
         seconds["encode"] = needs["encode"].faces * recipe.n_views * (view + width * product) / cores

@@ -110,8 +110,8 @@ def _declare(writer: Writer, marks: list[str], chunk_size: int) -> None:
     store = writer.store
     writer.begin()
     if store.attrs.get("landmark_names") != marks:
-        delete(Store.at(store.path, "key"))
-        delete(Store.at(store.path, "landmarks"))
+        delete(store / "key")
+        delete(store / "landmarks")
     writer.note(landmark_names=marks, gallery=store.attrs.get("gallery") or uuid.uuid4().hex)
     is_sharded = chunk_size > _SMALL_CHUNK and chunk_size % _SHARD_PART == 0
     writer.declare("pixels", (0, *CANVAS), [chunk_size], compress=True, part=_SHARD_PART if is_sharded else None)

@@ -29,7 +29,7 @@ def write_neighbors(gallery: Gallery, neighbors: Store, top: int, workers: Worke
             return
 
         # Passes write to two stores by turns: a task that was killed between its writes must find its input whole.
-        spare = Store.at(neighbors.path, ".spare")
+        spare = neighbors / ".spare"
         stripes, batch_size = gallery.spans(_STRIPE_NUMBERS), gallery.batch_size(top)
         turns = [writer, Writer(spare, "neighbors", *identity)][: len(stripes)]
         for turn in turns:

@@ -97,7 +97,7 @@ def _is_one_image(place: str) -> bool:
 def find_model(descriptors: Store, given: Location | None) -> Store:
     """The model that made the descriptors: the one given, or else beside them, or else where it was then."""
     attrs = descriptors.attrs
-    usual = [Store.at(f"{descriptors.path.rpartition('/')[0]}/model.zarr"), Store.at(attrs["model"])]
+    usual = [descriptors.parent / "model.zarr", Store(attrs["model"])]
     models = [Store.open(given, "model")] if given else [place for place in usual if place.attrs]
     if not models:
         raise StoreError(f"{attrs['model']}, which made {descriptors}, is gone: say where it is with --model")

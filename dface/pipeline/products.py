@@ -3,6 +3,7 @@
 No task holds more than one block of two tiles, so the matrix of descriptors is never in memory.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -67,12 +68,12 @@ class Products:
             return
         rows, columns = self.row_tiles[row], self.column_tiles[column]
 
-        def read(block: int) -> tuple[Floats, Floats]:
-            left = self.left.read("features", (coding, block, rows))
-            is_diagonal = (self.left, rows) == (self.right, columns)
-            return left, left if is_diagonal else self.right.read("features", (coding, block, columns))
+        def read(sample: Store, some: slice) -> Iterator[Floats]:
+            return (sample.read("features", (coding, block, some)) for block in blocks)
 
-        tile[: length(rows), : length(columns)] += sum_products(map(read, blocks))
+        sums = tile[: length(rows), : length(columns)]
+        others = None if (self.left, rows) == (self.right, columns) else read(self.right, columns)
+        sums += sum_products(sums.shape, read(self.left, rows), others)
         if tile[-1, 0] != blocks.start or np.isnan(tile).any():
             raise StoreError(f"some of the work beside {self.store} is lost: delete that folder, and run again")
         tile[-1, 0] = blocks.stop

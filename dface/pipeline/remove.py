@@ -81,7 +81,7 @@ def _delete_derived(found: dict[Store, str]) -> list[str]:
     deleted = [store for store, kind in found.items() if kind == "neighbors"]
     for store in deleted:
         delete(store)
-    for parent in {Store(store.path.rpartition("/")[0]) for store in found}:
+    for parent in {store.parent for store in found}:
         for folder in parent.children():
             if folder.path.endswith(".work") and Work(folder, {}, {}).clear():
                 deleted.append(folder)

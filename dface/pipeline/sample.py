@@ -91,7 +91,7 @@ class Sample:
 
     def drop_features(self, blocks: range, n_codings: int) -> None:
         for coding, block in product(range(n_codings), blocks):
-            delete(Store.at(self.store.path, "features", "c", str(coding), str(block)))
+            delete(self.store / f"features/c/{coding}/{block}")
 
 
 def step_name(step: str, blocks: range) -> str:

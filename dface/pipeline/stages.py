@@ -131,7 +131,7 @@ def run(
     if model is not None and (preset or recipe or settings or refit):
         raise SettingError("a model is used as it is, so it can't be given with a preset, recipe, setting or refit")
     folder, pool = Store.at(out), Workers(workers, progress)
-    faces, fitted, descriptors = (Store.at(out, name) for name in _RUN_STORES)
+    faces, fitted, descriptors = (folder / name for name in _RUN_STORES)
     fitted = fitted if model is None else Store.open(model, "model")
     chosen = make_recipe(preset, recipe, **settings) if model is None else fitted.recipe
 

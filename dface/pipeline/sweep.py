@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +23,12 @@ from dface.pipeline.sample import Sample, choose_rows, step_name
 from dface.pipeline.work import Work
 from dface.pipeline.workers import Task, Workers
 from dface.recipe import MAX_SAMPLE, VOCABULARY_KEYS, Coding, Recipe
+from dface.stores.layouts import LAYOUTS
 from dface.stores.store import Store, fingerprint
 from dface.stores.writer import Writer, delete
 
 SCRATCH_BYTES = 18e9  # for features and products; regions and patches take up to 2 GB more
+_CACHED_BYTES = 2e9
 _SHARED_KEYS = (*VOCABULARY_KEYS, "lighting", "sample", "seed")
 
 
@@ -87,7 +90,7 @@ class Sweep:
         jobs, made_from = {}, self._made_from(rows)
         for (coding, reduction), keep in wanted.items():
             settings = family[0].only(*_SHARED_KEYS) | coding._asdict() | {"reduction": reduction}
-            store = Store.at(self.folder.path, f"{fingerprint(settings, made_from)}.zarr")
+            store = self.folder / f"{fingerprint(settings, made_from)}.zarr"
             # An earlier result serves if it has as much as is wanted now.
             attrs, size = store.attrs, {"keep": keep, "views": n_views}
             if attrs.get("complete") and all(attrs["recipe"][key] >= size[key] for key in size):
@@ -108,10 +111,9 @@ class Sweep:
         }
 
     def _compute(self, recipe: Recipe, rows: Integers, n_views: int, jobs: list[_Job]) -> None:
-        identity = {"jobs": fingerprint([(job.result.store.path[-21:], job.keep) for job in jobs], n_views)}
-        work = Work(Store.at(self.folder.path, f"{identity['jobs']}.work"), identity, {})
-        codings = list(dict.fromkeys(job.coding for job in jobs))
-        reductions, workers = {job.reduction for job in jobs}, self.workers
+        identity = fingerprint([(job.result.store.name, job.keep) for job in jobs], n_views)
+        work, workers = Work(self.folder / f"{identity}.work", {"jobs": identity}, {}), self.workers
+        codings, reductions = list(dict.fromkeys(job.coding for job in jobs)), {job.reduction for job in jobs}
         with work.session():
             train = Sample.gather(work.writer("sample", "train"), self.faces, rows, 1, recipe, workers)
             test = Sample.gather(work.writer("sample", "test"), self.faces, self.test, n_views, recipe, workers)
@@ -122,48 +124,64 @@ class Sweep:
                 name: Products.declare(work.writer("products", name), *samples, len(codings))
                 for name, samples in sides.items()
             }
-            parts = {
-                job.coding: [
-                    work.writer("fold", f"block-{codings.index(job.coding)}-{block}") for block in train.blocks
-                ]
-                for job in jobs
-                if job.reduction == "blocks"
-            }
+            reducer = _Reducer(work, train.store, test.store, products, codings, len(train.blocks))
 
-            n_rows = train.n_rows + test.n_rows
-            room = SCRATCH_BYTES - len(codings) * _product_bytes(train.n_rows, test.n_rows)
-            at_once = max(int(room // (len(codings) * n_rows * recipe.words * 4)), 1)
-            for first in train.blocks[::at_once]:
-                blocks = train.blocks[first : first + at_once]
+            for blocks in _block_groups(train, test, len(codings)):
                 for sample in [test] if reductions == {"raw"} else [train, test]:
                     sample.describe(vocabulary, blocks, codings, workers)
                 for matrices in products.values():
                     matrices.add(blocks, workers)
-                tasks = [
-                    Task(
-                        partial(
-                            _project_block,
-                            train.store,
-                            test.store,
-                            codings.index(job.coding),
-                            block,
-                            job.keep,
-                            parts[job.coding][block],
-                        )
-                    )
-                    for job in jobs
-                    if job.reduction == "blocks"
-                    for block in blocks
-                ]
+                by_block = product([job for job in jobs if job.reduction == "blocks"], blocks)
+                tasks = [Task(partial(reducer.project_block, job, block)) for job, block in by_block]
                 workers.run(train.writer, step_name("decompose blocks", blocks), tasks, "matrices")
                 for sample in (train, test):
                     sample.drop_features(blocks, len(codings))
 
-            finish = partial(_finish, products, n_views, self.keep_training)
-            tasks = [
-                Task(partial(finish, job, codings.index(job.coding), parts.get(job.coding, []))) for job in jobs
-            ]
+            tasks = [Task(partial(reducer.finish, job, n_views, self.keep_training)) for job in jobs]
             workers.run(train.writer, "decompose", tasks, "matrices")
+
+
+@dataclass(frozen=True)
+class _Reducer:
+    """The tasks that turn a fold's features and products into a job's result."""
+
+    work: Work
+    train: Store
+    test: Store
+    products: dict[str, Products]
+    codings: list[Coding]
+    n_blocks: int
+
+    def project_block(self, job: _Job, block: int) -> None:
+        where = self.codings.index(job.coding), block
+        known, new = self.train.read("features", where), self.test.read("features", where)
+        whitened = _whiten(known @ known.T, new @ known.T, job.keep)
+        self._part(job, block).put(whitened | {"components": whitened["components"][:, None]})
+
+    def finish(self, job: _Job, n_views: int, keep_training: bool) -> None:
+        coding = self.codings.index(job.coding)
+        if job.reduction == "global":
+            result = _whiten(self.products["gram"].matrix(coding), self.products["cross"].matrix(coding), job.keep)
+        elif job.reduction == "blocks":
+            parts = [self._part(job, block).store for block in range(self.n_blocks)]
+            result = {name: np.concatenate([part.read(name) for part in parts], -1) for name in LAYOUTS["fold"]}
+        else:
+            vectors = wpca.factorise(self.products["raw"].matrix(coding))
+            result = {"components": vectors, "training": vectors[:0]}
+        result["components"] = result["components"].reshape(-1, n_views, result["components"].shape[-1])
+        job.result.put(result if keep_training else result | {"training": result["training"][:0]})
+
+    def _part(self, job: _Job, block: int) -> Writer:
+        return self.work.writer("fold", f"block-{self.codings.index(job.coding)}-{block}")
+
+
+def _block_groups(train: Sample, test: Sample, n_codings: int) -> list[range]:
+    """Runs of blocks whose features fit in the scratch space."""
+    products = n_codings * _product_bytes(train.n_rows, test.n_rows)
+    each = 4 * n_codings * (train.n_rows + test.n_rows) * train.recipe.words
+    # Every run rewrites the products. Beyond some times their size, more features only crowd out the disk's cache.
+    size = max(int(min(SCRATCH_BYTES - products, max(4 * products, _CACHED_BYTES)) // each), 1)
+    return [train.blocks[first : first + size] for first in train.blocks[::size]]
 
 
 def _product_bytes(n_train: int, n_test: int) -> float:
@@ -189,32 +207,6 @@ def _whiten(gram: Floats, cross: Floats, keep: int | float) -> dict[str, Floats]
         "training": spectrum.mixtures * (spectrum.variances * (len(gram) - 1)),
         "shares_before": spectrum.shares_before,
     }
-
-
-def _project_block(train: Store, test: Store, coding: int, block: int, variance: float, part: Writer) -> None:
-    known, new = (sample.read("features", (coding, block)) for sample in (train, test))
-    whitened = _whiten(known @ known.T, new @ known.T, variance)
-    part.put(whitened | {"components": whitened["components"][:, None]})
-
-
-def _finish(
-    products: dict[str, Products],
-    n_views: int,
-    keep_training: bool,
-    job: _Job,
-    coding: int,
-    parts: list[Writer],
-) -> None:
-    if job.reduction == "global":
-        result = _whiten(products["gram"].matrix(coding), products["cross"].matrix(coding), job.keep)
-    elif job.reduction == "blocks":
-        names = ("components", "training", "shares_before")
-        result = {name: np.concatenate([part.store.read(name) for part in parts], axis=-1) for name in names}
-    else:
-        vectors = wpca.factorise(products["raw"].matrix(coding))
-        result = {"components": vectors, "training": vectors[:0]}
-    result["components"] = result["components"].reshape(-1, n_views, result["components"].shape[-1])
-    job.result.put(result if keep_training else result | {"training": result["training"][:0]})
 
 
 def _read(result: Store, recipe: Recipe, rows: Integers) -> Described:

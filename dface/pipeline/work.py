@@ -17,7 +17,7 @@ class Work:
     recipe: Mapping[str, Any]
 
     def writer(self, kind: str, name: str | None = None) -> Writer:
-        return Writer(Store.at(self.folder.path, f"{name or kind}.zarr"), kind, self.made_from, self.recipe)
+        return Writer(self.folder / f"{name or kind}.zarr", kind, self.made_from, self.recipe)
 
     @contextmanager
     def session(self, keep: bool = False, replace: bool = False) -> Iterator[None]:

@@ -28,8 +28,7 @@ _held: list["Lease"] = []
 class Lease:
     def __init__(self, store: Store) -> None:
         self.store, self._filesystem = store, store.filesystem
-        self._parent, _, name = store.path.rpartition("/")
-        self._prefix, self._number = f"{self._parent}/.{name}.lock-", 0
+        self._prefix, self._number = f"{store.parent}/.{store.name}.lock-", 0
         self._holder = {"host": socket.gethostname(), "pid": os.getpid(), "born": psutil.Process().create_time()}
         self.is_lost = False
 
@@ -38,7 +37,7 @@ class Lease:
         return f"{self._prefix}{self._number}"
 
     def claim(self) -> None:
-        self._filesystem.makedirs(self._parent or "/", exist_ok=True)
+        self._filesystem.makedirs(self.store.parent.path or "/", exist_ok=True)
         while (content := self._read(self._number)) is not None:
             if self._read(self._number + 1) is None:
                 self._wait_for_death(content)

@@ -55,7 +55,7 @@ class Rows:
         for name in ("key", "status", "reason"):
             self.writer.declare(name, [0], [COLUMN_CHUNK], compress=True)
         for name in set(self.store.attrs.get("coordinates", "").split()) - set(columns):
-            delete(Store.at(self.store.path, name))
+            delete(self.store / name)
         for name in self._variables():
             self._resize(name, len(is_stale))
         stale = np.flatnonzero(is_stale)

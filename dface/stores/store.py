@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -15,7 +16,9 @@ from fsspec.implementations.local import LocalFileSystem
 from dface.arrays import Array, Integers
 from dface.errors import StoreError
 from dface.recipe import Recipe, validate
+from dface.stores.chunks import ChunkFiles
 from dface.stores.layouts import FORMAT_VERSION
+from dface.tables.places import patient_options, reading
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -30,14 +33,13 @@ class Store:
     path: str
 
     @classmethod
-    def at(cls, location: Location, *children: str) -> Self:
-        """Name a place, whether or not it holds a store yet."""
-        try:
-            filesystem, path = url_to_fs(os.fspath(location))
-        except (ImportError, ValueError) as error:
-            raise StoreError(f"{location} can't be opened: {error}") from error
-        root = os.path.normpath(path) if isinstance(filesystem, LocalFileSystem) else os.fspath(location)
-        return cls("/".join([root.rstrip("/"), *children]))
+    def at(cls, location: Location) -> Self:
+        """A place that a user names, whether or not it holds a store yet."""
+        place = os.fspath(location)
+        with reading(place):
+            filesystem, path = url_to_fs(place)
+            filesystem.exists(path)  # a wrong server or key is reported now, and not waited for
+        return cls((os.path.normpath(path) if isinstance(filesystem, LocalFileSystem) else place).rstrip("/"))
 
     @classmethod
     def open(cls, location: Location, kind: str | None = None, *, unfinished: bool = False) -> Self:
@@ -45,7 +47,7 @@ class Store:
         store = cls.at(location)
         attrs = store.attrs
         if not attrs:
-            inner = cls.at(location, f"{kind or 'descriptors'}.zarr")
+            inner = store / f"{kind or 'descriptors'}.zarr"
             hint = f": did you mean {inner}?" if inner.attrs else ""
             raise StoreError(f"{store} {'is not a dface store' if store.exists() else 'does not exist'}{hint}")
         if attrs["format_version"] > FORMAT_VERSION:
@@ -59,6 +61,17 @@ class Store:
     def __str__(self) -> str:
         return self.path
 
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(f"{self}/{name}")
+
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.path.rpartition("/")[0])
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
     @property
     def filesystem(self) -> AbstractFileSystem:
         return url_to_fs(self.path, **self._options or {})[0]
@@ -70,11 +83,11 @@ class Store:
     @property
     def _options(self) -> dict[str, Any] | None:
         # Other processes write here too, so a remembered listing would mislead.
-        return None if self.is_local else {"use_listings_cache": False}
+        return None if self.is_local else {"use_listings_cache": False, **patient_options(self.path)}
 
     def children(self) -> list[Self]:
         paths = self.filesystem.ls(self.path, detail=False) if self.filesystem.isdir(self.path) else []
-        return [type(self)(f"{self}/{path.rstrip('/').rpartition('/')[2]}") for path in sorted(paths)]
+        return [self / path.rstrip("/").rpartition("/")[2] for path in sorted(paths)]
 
     def has(self, name: str) -> bool:
         return bool(self.filesystem.exists(f"{self}/{name}/zarr.json"))
@@ -84,9 +97,12 @@ class Store:
             self.path, mode=mode, zarr_format=3, use_consolidated=False, storage_options=self._options
         )
 
+    def create(self, attrs: dict[str, Any]) -> None:
+        zarr.create_group(self.path, attributes=attrs, storage_options=self._options)
+
     def variables(self) -> dict[str, dict[str, int]]:
         """The size of each of every variable's dimensions."""
-        names = (child.path.rpartition("/")[2] for child in self.children())
+        names = (child.name for child in self.children())
         nodes = {name: self.group()[name] for name in names if name != "zarr.json" and self.has(name)}
         return {
             name: dict(zip(node.metadata.dimension_names, node.shape, strict=True))  # type: ignore[union-attr, arg-type]
@@ -117,7 +133,12 @@ class Store:
         # Zarr would otherwise compare every chunk with the fill value, and drop those that equal it.
         return array.with_config({"write_empty_chunks": True})
 
+    def chunk_files(self, name: str) -> ChunkFiles | None:
+        return ChunkFiles.of(Path(self.path, name)) if self.is_local else None
+
     def read(self, name: str, where: Any = ...) -> Array:
+        if (files := self.chunk_files(name)) and (chunk := files.locate(where)) and chunk[0].exists():
+            return np.asarray(files.read(chunk[0])[chunk[1]])
         return np.asarray(self.array(name)[where])
 
     def read_rows(self, name: str, rows: Integers) -> Array:
@@ -126,7 +147,11 @@ class Store:
 
     def write(self, name: str, where: Any, values: Any) -> None:
         """Tasks write whole chunks: two writers in one chunk would lose rows."""
-        if np.size(values):
+        if not np.size(values):
+            return
+        if np.ndim(values) and (files := self.chunk_files(name)) and (chunk := files.locate(where)):
+            files.write(*chunk, values)
+        else:
             self.array(name, writable=True)[where] = values
 
     def write_rows(self, name: str, rows: Integers, values: Array, *others: slice) -> None:

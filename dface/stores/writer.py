@@ -8,10 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-import zarr
 
 from dface.arrays import Array, Flags, Integers
 from dface.errors import StoreError
+from dface.stores.chunks import DRAFT_SUFFIX
 from dface.stores.layouts import FORMAT_VERSION, LAYOUTS, Variable
 from dface.stores.lock import check_lock
 from dface.stores.store import Store
@@ -40,10 +40,12 @@ class Writer:
     def begin(self) -> None:
         """Make the store, or say that it is no longer whole."""
         attrs = {"dface_store": self.kind, "format_version": FORMAT_VERSION, "complete": False} | self._identity
-        if self.store.attrs:
-            self.note(**attrs)
+        if not (earlier := self.store.attrs):
+            self.store.create(attrs)
         else:
-            zarr.create_group(self.store.path, attributes=attrs)
+            if not earlier["complete"]:
+                delete_drafts(self.store)
+            self.note(**attrs)
         self.is_complete = False
 
     def note(self, **attrs: Any) -> None:
@@ -100,7 +102,7 @@ class Writer:
         self.store.write_rows(f"{_MARKS}/{step}", tasks, np.ones(len(tasks), bool))
 
     def set_marks(self, step: str, marks: Flags) -> None:
-        delete(Store.at(self.store.path, _MARKS, step))
+        delete(self.store / _MARKS / step)
         self.done(step, len(marks))
         self.mark_done(step, np.flatnonzero(marks))
 
@@ -108,7 +110,7 @@ class Writer:
         """Say that the store is whole."""
         self.note(**attrs, complete=True)
         self.is_complete = True
-        delete(Store.at(self.store.path, _MARKS))
+        delete(self.store / _MARKS)
 
     def _require(
         self,
@@ -159,9 +161,9 @@ def holds_other_than(place: Store, names: Collection[str]) -> bool:
         return False
     if not place.filesystem.isdir(place.path):
         return True
-    found = {child.path.rpartition("/")[2] for child in place.children()}
+    found = {child.name for child in place.children()}
     # A kill during the very first write leaves Zarr's draft behind.
-    found = {name for name in found if not name.startswith(".") and not name.endswith(".partial")}
+    found = {name for name in found if not name.startswith(".") and not name.endswith(DRAFT_SUFFIX)}
     return "zarr.json" in found or (bool(found) and found.isdisjoint(names))
 
 
@@ -169,8 +171,8 @@ def delete(place: Store) -> None:
     """What says that a store is whole goes first, and what says that it is dface's goes last."""
     if place.attrs:
         place.group("r+").attrs["complete"] = False
-        for child in sorted(place.children(), key=lambda child: not child.path.endswith(f"/{_MARKS}")):
-            if not child.path.endswith("/zarr.json"):
+        for child in sorted(place.children(), key=lambda child: child.name != _MARKS):
+            if child.name != "zarr.json":
                 place.filesystem.rm(child.path, recursive=True)
     if place.exists():
         place.filesystem.rm(place.path, recursive=True)
@@ -179,7 +181,7 @@ def delete(place: Store) -> None:
 def delete_drafts(store: Store) -> None:
     """A kill in the middle of a write leaves Zarr's draft of the file, with whatever rows it held."""
     for path in store.filesystem.find(store.path) if store.is_local else []:
-        if path.endswith(".partial"):
+        if path.endswith(DRAFT_SUFFIX):
             store.filesystem.rm_file(path)
 
 

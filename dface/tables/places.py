@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import fsspec
+import fsspec.config
 
 from dface.errors import DfaceError, InputError
 
@@ -18,6 +19,9 @@ _CREDENTIALS = re.compile(
     re.VERBOSE,
 )
 
+# The waits double, at random, and come to about four minutes.
+_S3_RETRIES = {"mode": "legacy", "max_attempts": 9}
+
 
 def as_place(location: str | Path) -> str:
     """Return a local path, or the URL of something that has none."""
@@ -27,6 +31,15 @@ def as_place(location: str | Path) -> str:
 def is_url(place: str) -> bool:
     """Return whether a place is a URL."""
     return "://" in place and not place.startswith("/")
+
+
+def patient_options(url: str) -> dict[str, Any]:
+    """Return the fsspec options with which a run outlasts a restart of an S3 server. The user's own come first."""
+    if not url.startswith(("s3://", "s3a://")):
+        return {}
+    return {
+        "config_kwargs": {"retries": dict(_S3_RETRIES)} | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+    }
 
 
 def public(location: str | Path) -> str:

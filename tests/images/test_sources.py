@@ -71,7 +71,7 @@ def test_links_are_followed_and_loops_add_nothing(tmp_path):
 def test_names_are_unique_utf8_whatever_the_file_names(tmp_path):
     touch(tmp_path, os.fsdecode(b"\xe9/1.jpg"), os.fsdecode(b"\xe8/1.jpg"), "%E9/1.jpg")
     images = list_source(tmp_path)
-    assert images["name"].tolist() == ["%E8/1.jpg", "%E9/1.jpg", "%E9/1.jpg~"]
+    assert images["name"].tolist() == ["%E8/1.jpg", "%E9/1.jpg", "%E9~/1.jpg"]
     assert len({Path(file).stat().st_ino for file in images["file"]}) == 3
 
 

@@ -65,7 +65,7 @@ def small_tasks(monkeypatch):
 )
 def test_names_match_the_best_other_faces_however_those_are_stored(tmp_path, place, chunk_size, compress, is_plain):
     path = make_gallery(place.format(tmp_path), chunk_size, compress)
-    assert scan.Gallery.of(Store.at(path)).is_plain == is_plain
+    assert bool(scan.Gallery.of(Store.at(path)).files) == is_plain
     found, (scores, rows) = search(path, NAMES, top=6, progress=False), best_others(6)
     assert found["score"].dims == ("query", "rank")
     np.testing.assert_array_equal(found["query"], NAMES)
@@ -116,7 +116,7 @@ def test_bad_queries_are_refused(gallery, queries, message):
 @pytest.mark.parametrize("damage", [lambda file: file.unlink(), lambda file: file.write_bytes(b"short")])
 def test_a_lost_chunk_is_not_taken_for_faces_that_match_nothing(tmp_path, damage):
     damage(make_gallery(tmp_path) / "descriptor/c/2/0")
-    with pytest.raises(StoreError, match="missing or cut short"):
+    with pytest.raises(StoreError, match=r"is (missing|cut short)"):
         search(tmp_path, VECTORS[0], progress=False)
 
 

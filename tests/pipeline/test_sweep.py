@@ -25,7 +25,7 @@ RECIPES = [dface.make_recipe(**SMALL | settings) for settings in VARIATIONS]
 
 def describe(out, folder, recipes=RECIPES):
     fold = sweep.Sweep(
-        Store.at(out, "faces.zarr"), TRAIN, TEST, Store.at(folder), Workers(1, False), keep_training=True
+        Store.at(out) / "faces.zarr", TRAIN, TEST, Store.at(folder), Workers(1, False), keep_training=True
     )
     return list(fold.describe(recipes))
 

@@ -78,7 +78,7 @@ def test_limits_and_unreadable_paths(read, tmp_path, monkeypatch):
         stream.truncate(reading.MAX_BYTES + 1)
     for name, message in [
         ("huge.csv", "larger than 1 GB"),
-        ("absent.csv", "No such file"),
+        ("absent.csv", "does not exist"),
         ("", "directory"),
     ]:
         with pytest.raises(InputError, match=message):

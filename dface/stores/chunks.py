@@ -1,0 +1,81 @@
+"""Single chunks of a local, uncompressed array, as the plain files that they are.
+
+Zarr takes some milliseconds and a copy for each, which is a tenth of an encoding and most of a search.
+"""
+
+import json
+import uuid
+from dataclasses import dataclass
+from io import FileIO
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from dface.arrays import Array
+from dface.errors import StoreError
+
+DRAFT_SUFFIX = ".partial"  # as Zarr's own
+_BARE = ([{"name": "bytes"}], [{"name": "bytes", "configuration": {"endian": "little"}}])
+_NESTED = {"name": "default", "configuration": {"separator": "/"}}
+_TYPES = {"float32": "<f4", "uint8": "u1"}
+_MAX_BYTES = 2**30  # that any system takes in one call
+
+
+@dataclass(frozen=True)
+class ChunkFiles:
+    folder: Path
+    shape: tuple[int, ...]
+    chunks: tuple[int, ...]
+    dtype: "np.dtype[Any]"
+    fill: float
+
+    @classmethod
+    def of(cls, folder: Path) -> Self | None:
+        """None for an array that is stored in any other way."""
+        about = json.loads((folder / "zarr.json").read_bytes())
+        if (
+            about["codecs"] not in _BARE
+            or about["chunk_key_encoding"] != _NESTED
+            or about["data_type"] not in [*_TYPES]
+        ):
+            return None
+        chunks, dtype = about["chunk_grid"]["configuration"]["chunk_shape"], np.dtype(_TYPES[about["data_type"]])
+        files = cls(folder, tuple(about["shape"]), tuple(chunks), dtype, float(about["fill_value"]))
+        return files if np.prod(chunks) * dtype.itemsize <= _MAX_BYTES else None
+
+    def locate(self, where: Any) -> tuple[Path, tuple[Any, ...]] | None:
+        """The file of the chunk that an index covers exactly, and the index within it. None for any other index."""
+        parts = where if isinstance(where, tuple) else (where,)
+        parts, place, within = parts + (slice(None),) * (len(self.shape) - len(parts)), [], []
+        for part, length, size in zip(parts, self.shape, self.chunks, strict=True):
+            if not isinstance(part, int | slice):
+                return None
+            span = range(length)[part] if isinstance(part, slice) else range(length)[part : part + 1]
+            if not span or span != range(length)[span.start - span.start % size :][:size]:
+                return None
+            place.append(str(span.start // size))
+            within.append(slice(len(span)) if isinstance(part, slice) else 0)
+        return self.folder.joinpath("c", *place), tuple(within)
+
+    def read(self, file: Path, into: Array | None = None) -> Array:
+        """A whole chunk. Raises FileNotFoundError if it was never written."""
+        chunk = np.empty(self.chunks, self.dtype) if into is None else into
+        with FileIO(file) as stream:
+            if stream.readinto(chunk.data) != chunk.nbytes:
+                raise StoreError(f"{file} is cut short: copy the store again, or delete it and run again")
+        return chunk
+
+    def write(self, file: Path, within: tuple[Any, ...], values: Array) -> None:
+        if values.size == np.prod(self.chunks):
+            chunk = np.ascontiguousarray(values, self.dtype)
+        else:
+            chunk = np.full(self.chunks, self.fill, self.dtype)
+            chunk[within] = values
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = file.with_suffix(f".{uuid.uuid4().hex}{DRAFT_SUFFIX}")
+        try:
+            draft.write_bytes(chunk.data)
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dface.errors import StoreError
+from dface.stores.store import Store
+
+
+@st.composite
+def arrays_and_indices(draw):
+    shape = draw(st.lists(st.integers(1, 5), min_size=1, max_size=3))
+    chunks = [draw(st.integers(1, length + 1)) for length in shape]
+    where = []
+    for length, size in list(zip(shape, chunks, strict=True))[: draw(st.integers(1, len(shape)))]:
+        first = draw(st.integers(0, length - 1))
+        start = first - first % size
+        where.append(draw(st.sampled_from([slice(start, start + size)] * 4 + [first, slice(first, None)])))
+    return shape, chunks, tuple(where), draw(st.sampled_from([("float32", np.nan), ("uint8", 0)]))
+
+
+@given(arrays_and_indices())
+def test_chunk_files_and_zarr_read_what_the_other_writes(tmp_path_factory, drawn):
+    shape, chunks, where, (dtype, fill) = drawn
+    store = Store.at(tmp_path_factory.mktemp("store"))
+    array = zarr.create_group(store.path).create_array(
+        "x", shape=shape, chunks=chunks, dtype=dtype, fill_value=fill, compressors=None
+    )
+    expected, values = np.full(shape, fill, dtype), np.arange(np.prod(shape), dtype=dtype).reshape(shape) + 1
+    np.testing.assert_array_equal(store.read("x", where), expected[where], strict=True)
+    expected[where] = values[where]
+    store.write("x", where, values[where])
+    np.testing.assert_array_equal(array[...], expected)
+    array[...] = values + 1
+    np.testing.assert_array_equal(store.read("x", where), (values + 1)[where], strict=True)
+
+
+def test_a_chunk_that_is_cut_short_is_refused(tmp_path):
+    zarr.create_group(tmp_path).create_array("x", data=np.ones((4, 2), "f4"), chunks=(2, 2), compressors=None)
+    (tmp_path / "x/c/1/0").write_bytes(bytes(12))
+    with pytest.raises(StoreError, match="x/c/1/0 is cut short"):
+        Store.at(tmp_path).read("x", slice(2, 4))
