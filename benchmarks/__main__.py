@@ -4,10 +4,11 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import codebook, command, encoding, memory
+from benchmarks import codebook, command, encoding, memory, scaling, scheduler, search
 from benchmarks.bench import Bench
 
-BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in (encoding, codebook, command, memory)}
+MODULES = (encoding, codebook, command, memory, search, scaling, scheduler)
+BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("images", type=Path)

@@ -1,12 +1,16 @@
 """What the benchmarks share: 2,000 faces, a model of the paper's recipe, and a clock."""
 
+import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 import dface
 from dface.images.sources import list_source
@@ -41,6 +45,19 @@ class Bench:
     @cached_property
     def encoder(self) -> Encoder:
         return load_encoder(self.model, self.model.attrs["fingerprint"])
+
+
+def watched(*arguments: object) -> tuple[float, int]:
+    """The seconds that a dface command takes, and its peak bytes of memory, summed over its processes."""
+    start, peak = time.perf_counter(), 0
+    run = psutil.Popen([*DFACE, *map(str, arguments), "--quiet"], stdout=subprocess.DEVNULL)
+    while run.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(process.memory_info().rss for process in [run, *run.children(True)]))
+        time.sleep(0.05)
+    if run.returncode:
+        raise SystemExit(run.returncode)
+    return time.perf_counter() - start, peak
 
 
 def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:

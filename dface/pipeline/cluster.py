@@ -10,7 +10,7 @@ from typing import Any
 from distributed import Client, KilledWorker, as_completed
 
 from dface.errors import DfaceError
-from dface.pipeline.threads import Calls, one_thread_each
+from dface.pipeline.threads import Calls, OnDone, one_thread_each
 from dface.version import build
 
 _TASKS_PER_THREAD = 3  # that the scheduler holds at a time
@@ -60,7 +60,7 @@ def check_workers(client: Client, paths: Sequence[str]) -> None:
             raise DfaceError(f"the worker {worker} can't see {folder}: use a shared file system, or a URL")
 
 
-def run_on_cluster(client: Client, calls: Calls, on_done: Callable[[int, Any], None]) -> None:
+def run_on_cluster(client: Client, calls: Calls, on_done: OnDone) -> None:
     running: dict[Any, int] = {}
     finishing, window, n_done = as_completed(), 0, 0
 
@@ -76,8 +76,9 @@ def run_on_cluster(client: Client, calls: Calls, on_done: Callable[[int, Any], N
     try:
         top_up()
         for batch in finishing.batches():
-            for future, result in zip(batch, client.gather(batch), strict=True):
-                on_done(running.pop(future), result)
+            succeeded = [future for future in batch if future.status not in ("error", "cancelled")]
+            on_done(dict(zip(map(running.pop, succeeded), client.gather(succeeded), strict=True)))
+            client.gather([future for future in batch if future in running])  # raises the others' error
             n_done += len(batch)
             top_up()
     except KilledWorker as error:

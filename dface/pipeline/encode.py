@@ -32,11 +32,8 @@ def encode_faces(
     faces: Store, model: Store, descriptors: Store, workers: Workers, *, raw: bool = False, replace: bool = False
 ) -> None:
     """With ``replace``, descriptors from another model make way. Otherwise they are refused."""
-    recipe, source, job = (
-        model.recipe,
-        faces.attrs,
-        _Job(faces, model, model.attrs["fingerprint"], descriptors, raw),
-    )
+    recipe, source = model.recipe, faces.attrs
+    job = _Job(faces, model, model.attrs["fingerprint"], descriptors, raw)
     with_landmarks(recipe, faces, is_fixed=True)
     with locked(descriptors) as lease:
         made_from, attrs = {"model": job.model_print, "raw": raw}, refuse_others(descriptors, "descriptors")
@@ -48,9 +45,8 @@ def encode_faces(
         workers.check_sight([lease.path, f"{faces}/zarr.json", f"{model}/zarr.json"])
         rows = Rows(writer, workers.call_all)
         rows.erase(_lost_rows(faces, descriptors))
-        outcomes = {name: faces.read(name) for name in ("status", "reason")}
-        digests, is_usable = faces.read("digest"), outcomes["status"] == OK
-        keys = _keys(faces, recipe, digests, outcomes["reason"].astype(object))
+        status, reason, digests = (faces.read(name) for name in ("status", "reason", "digest"))
+        keys, is_usable = _keys(faces, recipe, digests, reason.astype(object)), status == OK
         is_stale = keys != rows.keys(len(keys))
 
         _declare(writer, faces, model, raw)
@@ -60,13 +56,14 @@ def encode_faces(
 
         def save(results: dict[int, None]) -> None:
             written = np.concatenate([parts[place] for place in results])
-            rows.record(written, keys[written], {name: values[written] for name, values in outcomes.items()})
+            rows.record(written, keys[written], {})
 
         try:
             tasks = [Task(partial(job.encode, part, digests[part], is_usable[part]), len(part)) for part in parts]
-            workers.each_saved("encode", tasks, "faces", save)
+            workers.each("encode", tasks, "faces", save)
         finally:
             _load.cache_clear()
+        rows.conclude(status, reason)
         writer.seal(
             faces_fingerprint=source["fingerprint"], fingerprint=fingerprint(made_from, source["fingerprint"])
         )

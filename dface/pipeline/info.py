@@ -30,6 +30,7 @@ def info(path: Location) -> dict[str, Any]:
         status = store.read("status")
         failed = np.flatnonzero((status != OK) & (status != PENDING))
         summary |= {"faces": len(status), "ok": int((status == OK).sum()), "failed": len(failed)}
+        summary |= {} if attrs["complete"] else {"done": int(np.count_nonzero(store.read("key")))}
         summary["first_failures"] = [
             {key: str(store.read(key, int(row))) for key in ("name", "status", "reason")}
             for row in failed[:_FAILURES_SHOWN]

@@ -126,16 +126,19 @@ def _read_images(
     files, points = images["file"].to_numpy(), positions.reshape(len(images), positions.shape[1] // 2, 2)
     eyes = images.reindex(columns=EYE_COLUMNS).to_numpy(float).reshape(-1, 2, 2)
     parts = rows.by_chunk("pixels", stale)
+    status, reason = np.full(len(images), OK, "T"), np.full(len(images), "", "T")
 
     def save(results: dict[int, dict[str, Array]]) -> None:
         written = np.concatenate([parts[place] for place in results])
         names = next(iter(results.values()))
         outcomes = {name: np.concatenate([result[name] for result in results.values()]) for name in names}
+        status[written], reason[written] = outcomes.pop("status"), outcomes.pop("reason")
         # A failed image gets no key, so that the next run tries it again.
-        rows.record(written, keys[written] * (outcomes["status"] == OK), outcomes)
+        rows.record(written, keys[written] * (status[written] == OK), outcomes)
 
     tasks = [Task(partial(_ingest_chunk, rows.store, p, files[p], eyes[p], points[p], how), len(p)) for p in parts]
-    workers.each_saved("ingest", tasks, "faces", save)
+    workers.each("ingest", tasks, "faces", save)
+    rows.conclude(status, reason)
 
 
 def _ingest_chunk(

@@ -49,7 +49,7 @@ class Probes:
             for some in spans(len(places), _TASK_SIZE)
         ]
         here = Workers(workers.count or CPU_COUNT, workers.progress, workers.heading)
-        here.each("encode", tasks, "faces", parts.__setitem__)
+        here.each("encode", tasks, "faces", parts.update)
         vectors, reasons = zip(*(parts[index] for index in sorted(parts)), strict=True)
         return np.concatenate(vectors), np.concatenate(reasons)
 

@@ -1,6 +1,6 @@
 """Exact search of a descriptors store: a task for each span of the gallery, and a merge."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -110,9 +110,9 @@ def _open(descriptors: Location, top: int) -> Gallery:
 def _scan(gallery: Gallery, vectors: Floats, own_rows: Integers, top: int, workers: Workers) -> Matches:
     best = Matches.blank(len(vectors), top)
 
-    def merge(_: int, part: Matches) -> None:
+    def merge(parts: dict[int, Matches]) -> None:
         nonlocal best
-        best = best.merge(part)
+        best = reduce(Matches.merge, parts.values(), best)
 
     scan = partial(gallery.scan, queries=vectors, own_rows=own_rows, top=top)
     tasks = [Task(partial(scan, rows), length(rows)) for rows in gallery.spans(_SPAN_NUMBERS)]

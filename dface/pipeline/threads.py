@@ -11,20 +11,26 @@ import dask.threaded
 from threadpoolctl import threadpool_limits
 
 Calls = Iterator[tuple[int, Callable[[], Any]]]
+OnDone = Callable[[dict[int, Any]], None]
 _WINDOW = 4096  # tasks in one graph
 
 
-def run_on_threads(count: int, calls: Calls, on_done: Callable[[int, Any], None]) -> None:
-    def call_and_hand_over(index: int, call: Callable[[], Any]) -> list[tuple[int, Any]]:
-        return [(index, call())]
+def run_on_threads(count: int, calls: Calls, on_done: OnDone) -> None:
+    # Dask would keep every result until its graph is done, so they go round it.
+    finished: dict[int, Any] = {}
 
-    # Dask keeps every result until the graph is done, so each is taken out of its list.
-    callbacks = [(None, None, None, lambda _key, result, *_: on_done(*result.pop()), None)]
-    with one_thread_each(), ThreadPoolExecutor(count) as pool:
-        while graph := {
-            f"task-{index:012}": (call_and_hand_over, index, call) for index, call in islice(calls, _WINDOW)
-        }:
-            dask.threaded.get(graph, list(graph), pool=pool, callbacks=callbacks)
+    def call_and_keep(place: int, call: Callable[[], Any]) -> None:
+        finished[place] = call()
+
+    def hand_over(*_: Any) -> None:
+        on_done({place: finished.pop(place) for place in list(finished)})
+
+    try:
+        with one_thread_each(), ThreadPoolExecutor(count) as pool:
+            while graph := {f"task-{job[0]:012}": (call_and_keep, *job) for job in islice(calls, _WINDOW)}:
+                dask.threaded.get(graph, list(graph), pool=pool, callbacks=[(None, None, None, hand_over, None)])
+    finally:
+        hand_over()  # what was under way when one task failed
 
 
 @contextmanager

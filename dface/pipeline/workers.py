@@ -1,7 +1,6 @@
 """Running a step's tasks, on this machine's threads or on a cluster, and marking each as it is done."""
 
 import sys
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,14 +13,13 @@ from dask.system import CPU_COUNT
 from tqdm import tqdm
 
 from dface.errors import SettingError
-from dface.pipeline.threads import run_on_threads
+from dface.pipeline.threads import OnDone, run_on_threads
 from dface.stores.writer import Writer
 
 if TYPE_CHECKING:
     from distributed import Client
 
 _BYTES_PER_THREAD = 1e9  # by default, a machine with less runs fewer threads than it has cores
-_SAVE_PAUSE = 20  # times as long as a save takes, so that quick tasks are saved several at once
 
 
 class Task(NamedTuple):
@@ -74,20 +72,22 @@ class Workers:
             check_workers(client, paths)
 
     def call_all(self, calls: Sequence[Callable[[], None]]) -> None:
-        self.each_saved("erase", [Task(call) for call in calls], "chunks", lambda _: None)
+        self.each("erase", [Task(call) for call in calls], "chunks", lambda _: None)
 
-    def each(
-        self, step: str, tasks: Sequence[Task], unit: str, on_done: Callable[[int, Any], None], done: float = 0
-    ) -> None:
-        """Run tasks, and hand each one's place and result to ``on_done`` in this thread, as they finish.
+    def each(self, step: str, tasks: Sequence[Task], unit: str, on_done: OnDone, done: float = 0) -> None:
+        """Run tasks, and hand their results by place to ``on_done`` in this thread, as they finish.
 
-        ``done`` is how many units an earlier run got through.
+        Those that finish during one call of it come together in the next. ``done`` is how many units an earlier
+        run got through.
         """
 
-        def finish(index: int, result: Any) -> None:
-            on_done(index, result)
-            bar.update(tasks[index].size)
+        def finish(results: dict[int, Any]) -> None:
+            if results:
+                on_done(results)
+                bar.update(sum(tasks[place].size for place in results))
 
+        if not tasks:
+            return
         calls = enumerate(task.call for task in tasks)
         with self._bar(step, unit, done + sum(task.size for task in tasks), done) as bar:
             if client := self.client:
@@ -97,47 +97,13 @@ class Workers:
             else:
                 run_on_threads(self.n_threads(), calls, finish)
 
-    def each_saved(
-        self, step: str, tasks: Sequence[Task], unit: str, save: Callable[[dict[int, Any]], None], done: float = 0
-    ) -> None:
-        """Like `each`, but ``save`` gets several results at once if they come quickly, even if the run fails."""
-        results: dict[int, Any] = {}
-        began = saved_at = time.monotonic()
-        pause, n_done = 0.0, 0
-
-        def flush() -> None:
-            nonlocal saved_at, pause
-            saved_at, unsaved = time.monotonic(), results.copy()
-            results.clear()
-            if unsaved:
-                save(unsaved)
-            pause = _SAVE_PAUSE * (time.monotonic() - saved_at)
-
-        def on_done(index: int, result: Any) -> None:
-            nonlocal n_done
-            results[index], n_done, now = result, n_done + 1, time.monotonic()
-            # A result waits only where, at the pace so far, another will soon follow it.
-            if max(now - saved_at, (now - began) / n_done) > pause:
-                flush()
-
-        if tasks:
-            try:
-                self.each(step, tasks, unit, on_done, done)
-            finally:
-                flush()
-
     def run(self, writer: Writer, step: str, tasks: Sequence[Task], unit: str) -> None:
         """Run the tasks that the store does not have marked as done, and mark them."""
         is_done = writer.done(step, len(tasks)) if tasks else np.empty(0, bool)
         pending = np.flatnonzero(~is_done)
         done = sum(task.size for task in compress(tasks, is_done))
-        self.each_saved(
-            step,
-            [tasks[index] for index in pending.tolist()],
-            unit,
-            lambda some: writer.mark_done(step, pending[list(some)]),
-            done,
-        )
+        remaining = [tasks[place] for place in pending.tolist()]
+        self.each(step, remaining, unit, lambda some: writer.mark_done(step, pending[list(some)]), done)
 
     def _bar(self, step: str, unit: str, total: float, done: float) -> "tqdm[Any]":
         is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules

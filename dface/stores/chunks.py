@@ -77,5 +77,7 @@ class ChunkFiles:
         try:
             draft.write_bytes(chunk.data)
             draft.replace(file)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(file)) from None
         finally:
             draft.unlink(missing_ok=True)

@@ -69,6 +69,11 @@ class Rows:
         for name, values in {**outcomes, "key": keys}.items():
             self.store.write_rows(name, rows, values)
 
+    def conclude(self, status: Array, reason: Array) -> None:
+        """Rows are pending up to here, so that a reader without dface can't take the store for finished."""
+        self.store.write("status", ..., status)
+        self.store.write("reason", ..., reason)
+
     def by_chunk(self, name: str, rows: Integers) -> list[Integers]:
         """Rising rows, split so that no two parts lie in one of a variable's files."""
         chunks = rows // self.store.rows_per_file(name)

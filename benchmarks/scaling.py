@@ -1,0 +1,52 @@
+"""`dface run` on 200,000 faces against 20,000, and then on 100 more."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+
+from benchmarks.bench import Bench, watched
+
+SMALL, LARGE, ADDED = 20_000, 200_000, 100
+# So cheap a recipe leaves the costs that grow with the gallery in plain view.
+SETTINGS = {"words": 32, "patch_size": 5, "dimensions": 8, "patches": 5000, "coding": "hard", "flip": False}
+OPTIONS = ["--align=crop", "--set=sample=1000", *(f"--set={key}={value}" for key, value in SETTINGS.items())]
+
+
+def _write_crops(bench: Bench, folder: Path, numbers: range) -> None:
+    """Different faces: each LFW window of the benchmark's 2,000, at another shift each time round."""
+    canvases = bench.faces.read("pixels")
+    for number in numbers:
+        turn, face = divmod(number, len(canvases))
+        top, left = 10 + turn % 11, 26 + turn // 11
+        file = folder / f"person-{number // 10:06}" / f"{number:07}.jpg"
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            cv2.imwrite(str(file), canvases[face, top : top + 150, left : left + 81])
+
+
+def measure(bench: Bench) -> Iterator[dict[str, Any]]:
+    runs = {}
+    for count in (SMALL // 100, SMALL, LARGE):  # the first compiles
+        images, out = bench.work / f"crops-{count}", bench.work / f"out-{count}"
+        _write_crops(bench, images, range(count))
+        for earlier in (out, images / "added"):
+            shutil.rmtree(earlier, ignore_errors=True)
+        runs[count] = watched("run", images, out, *OPTIONS)
+    for count in (SMALL, LARGE):
+        seconds, peak = runs[count]
+        files = [file.stat().st_size for file in (bench.work / f"out-{count}").rglob("*") if file.is_file()]
+        yield {
+            "faces": count,
+            "ms_a_face": 1e3 * seconds / count,
+            "peak_gb": peak / 1e9,
+            "time_ratio": seconds / count / (runs[SMALL][0] / SMALL),
+            "memory_ratio": peak / runs[SMALL][1],
+            "files": len(files),
+            "bytes_a_face": sum(files) / count,
+        }
+    _write_crops(bench, images / "added", range(LARGE, LARGE + ADDED))
+    seconds, _ = watched("run", images, out, *OPTIONS)
+    yield {"added": ADDED, "seconds": seconds, "share_of_first_run": seconds / runs[LARGE][0]}
