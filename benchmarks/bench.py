@@ -49,11 +49,14 @@ class Bench:
 
 def watched(*arguments: object) -> tuple[float, int]:
     """The seconds that a dface command takes, and its peak bytes of memory, summed over its processes."""
-    start, peak = time.perf_counter(), 0
+    start, peak, earlier = time.perf_counter(), 0, set()
     run = psutil.Popen([*DFACE, *map(str, arguments), "--quiet"], stdout=subprocess.DEVNULL)
     while run.poll() is None:
         with suppress(psutil.NoSuchProcess):
-            peak = max(peak, sum(process.memory_info().rss for process in [run, *run.children(True)]))
+            # A child that has only just been forked shows its parent's memory.
+            children = set(run.children(recursive=True))
+            peak = max(peak, sum(process.memory_info().rss for process in [run, *children & earlier]))
+            earlier = children
         time.sleep(0.05)
     if run.returncode:
         raise SystemExit(run.returncode)

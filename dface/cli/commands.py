@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-Source = Annotated[str, Argument(help="A folder tree of images, or a CSV manifest.")]
+_SOURCE = "A folder tree of images, a tar or zip file, or a CSV or Parquet manifest. It may be a URL."
+Source = Annotated[str, Argument(help=_SOURCE)]
 Faces = Annotated[str, Argument(help="A faces store.")]
 Model = Annotated[str, Argument(help="A model store.")]
 Descriptors = Annotated[str, Argument(help="A descriptors store.")]
@@ -220,7 +221,7 @@ def remove(
 @app.command()
 def evaluate(
     protocol: Annotated[str, Argument(help="lfw-view1, lfw-view2, blufr, feret, adience, identify or classify.")],
-    images: Annotated[str, Option(help="A folder tree of images, or a CSV manifest.")],
+    images: Annotated[str, Option(help=_SOURCE)],
     out: Annotated[str, Option(help="A folder for the results, and for the work that resumes.")],
     lists: Annotated[str | None, Option(help="The folder of a benchmark's lists.")] = None,
     align: Annotated[o.Alignment | None, Option(help=o.ALIGN_HELP, case_sensitive=False)] = None,

@@ -114,7 +114,7 @@ def evaluate(
                 )
 
     chosen = _choose_folds(plan, folds)
-    about = {"protocol": protocol, "folds": len(chosen), "faces": len(table)}
+    about = {"protocol": protocol, "folds": len(chosen), "faces": len(table), **rules.remarks}
     about |= {"base_model": base.attrs["fingerprint"]} if base else {}
     (out / "folds").mkdir(parents=True, exist_ok=True)
     with locked(Store.at(out) / "folds"):

@@ -18,6 +18,10 @@ from dface.recipe import MAX_SAMPLE
 from dface.tables.pairs import read_pairs
 
 
+def _named(pairs: pd.DataFrame) -> list[str]:
+    return sorted({*pairs["a"], *pairs["b"]})
+
+
 class _Pairs(Protocol):
     align = "lfw"
     distributor = DISTRIBUTORS["lfw"]
@@ -32,6 +36,15 @@ class _Pairs(Protocol):
         self._names = pd.Index(sorted(set(pairs["a"]).union(pairs["b"], *training)))
         self._pairs, self._training = pairs[["fold", "a", "b", "same"]], training
         self.listed = pd.DataFrame({"name": self._names})
+
+    def _people(self, filename: str) -> list[list[str]] | None:
+        """Each fold's images. None if the list is absent, as it is from LFW's usual download."""
+        try:
+            path = find_list(self.options.lists_folder(), filename)
+        except InputError:
+            self.remarks = {"trained_on": "pairs"}
+            return None
+        return read_lfw_people(path)
 
     def _rows(self, fold: int) -> Any:
         names = self._pairs.loc[self._pairs["fold"] == fold, ["a", "b"]].to_numpy()
@@ -63,7 +76,10 @@ class View1(_Pairs):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         pairs = read_pairs(find_list(options.lists_folder(), "pairsDevTest.txt")).assign(fold=0)
-        self._prepare(pairs, read_lfw_people(find_list(options.lists_folder(), "peopleDevTrain.txt")))
+        training = self._people("peopleDevTrain.txt")
+        self._prepare(
+            pairs, training or [_named(read_pairs(find_list(options.lists_folder(), "pairsDevTrain.txt")))]
+        )
 
 
 class View2(_Pairs):
@@ -72,6 +88,7 @@ class View2(_Pairs):
     def __init__(self, options: Options) -> None:
         super().__init__(options)
         pairs = read_pairs(find_list(options.lists_folder(), "pairs.txt"))
-        people = read_lfw_people(find_list(options.lists_folder(), "people.txt"))
+        pairs = pairs if "fold" in pairs else pairs.assign(fold=0)
+        people = self._people("people.txt") or [_named(own) for _, own in pairs.groupby("fold")]
         training = [[name for other in people if other is not own for name in other] for own in people]
-        self._prepare(pairs if "fold" in pairs else pairs.assign(fold=0), training)
+        self._prepare(pairs, training)

@@ -44,6 +44,7 @@ class Protocol(ABC):
     # The images that a benchmark's lists name, in a column `name`, with whatever else they say of them.
     # A protocol for the user's own data has none, and takes the whole source.
     listed: pd.DataFrame | None = None
+    remarks: Mapping[str, str] = {}  # for the result, where the protocol could not be followed to the letter
 
     def __init__(self, options: Options) -> None:
         self.options = options

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Location: TypeAlias = str | os.PathLike[str]
+_REQUEST_NUMBERS = 2**24
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,16 @@ class Store:
 
     def read_rows(self, name: str, rows: Integers) -> Array:
         """Rows in any order. Each chunk is read once."""
-        return np.asarray(self.array(name).oindex[_selection(rows)])
+        array = self.array(name)
+        # Zarr holds all the chunks of one request at once, which for scattered rows is many times their size.
+        per_request = max(_REQUEST_NUMBERS // math.prod(array.chunks), 1)
+        requests = np.unique(rows // array.chunks[0], return_inverse=True)[1] // per_request
+        if not requests.any():
+            return np.asarray(array.oindex[_selection(rows)])
+        values = np.empty((len(rows), *array.shape[1:]), array.dtype)
+        for places in np.split(np.argsort(requests, kind="stable"), np.bincount(requests).cumsum()[:-1]):
+            values[places] = array.oindex[_selection(rows[places])]
+        return values
 
     def write(self, name: str, where: Any, values: Any) -> None:
         """Tasks write whole chunks: two writers in one chunk would lose rows."""

@@ -27,6 +27,7 @@ def lfw(tmp_path_factory):
     (root / "lists").mkdir()
     for name, lines in {
         "pairsDevTest.txt": ["8", *pairs(groups[2])],
+        "pairsDevTrain.txt": ["16", *pairs(people[:8])],
         "peopleDevTrain.txt": counted(people[:8]),
         "pairs.txt": ["3\t8", *(line for group in groups for line in pairs(group))],
         "people.txt": ["3", *(line for group in groups for line in counted(group))],

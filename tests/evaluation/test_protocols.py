@@ -183,6 +183,16 @@ def test_embeddings_by_name_need_no_images(lfw, tmp_path, form, protocol, metric
     assert evaluate(protocol, lfw, tmp_path, images=None, descriptor=embeddings)[metric] == 1
 
 
+@pytest.mark.parametrize("protocol", ["lfw-view1", "lfw-view2"])
+def test_without_lists_of_people_the_fit_takes_the_images_of_the_training_pairs(lfw, tmp_path, protocol):
+    """Here the pairs name every image of their people, so the scores are the same."""
+    lists = shutil.copytree(lfw / "lists", tmp_path / "lists", ignore=shutil.ignore_patterns("people*"))
+    usual = evaluate(protocol, lfw, tmp_path / "usual", preset="lbp", folds=1)
+    by_pairs = evaluate(protocol, lfw, tmp_path / "pairs", preset="lbp", folds=1, lists=lists)
+    assert (by_pairs.attrs["trained_on"], "trained_on" in usual.attrs) == ("pairs", False)
+    assert (tmp_path / "pairs/scores.csv").read_text() == (tmp_path / "usual/scores.csv").read_text()
+
+
 def test_identify_ranks_probes_and_rejects_impostors(lfw, tmp_path):
     result = evaluate("identify", lfw, tmp_path, align="lfw", folds=2, **SMALL)
     scores = pd.read_csv(tmp_path / "scores.csv")

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import zarr
@@ -41,3 +43,11 @@ def test_a_chunk_that_is_cut_short_is_refused(tmp_path):
     (tmp_path / "x/c/1/0").write_bytes(bytes(12))
     with pytest.raises(StoreError, match="x/c/1/0 is cut short"):
         Store.at(tmp_path).read("x", slice(2, 4))
+
+
+@given(st.lists(st.integers(0, 29), min_size=1, max_size=40))
+def test_scattered_rows_come_in_the_order_asked_for(tmp_path_factory, rows):
+    folder, values = tmp_path_factory.mktemp("store"), np.arange(60).reshape(30, 2)
+    zarr.create_group(folder).create_array("x", data=values, chunks=(2, 2), shards=(8, 2))
+    with patch("dface.stores.store._REQUEST_NUMBERS", 12):
+        np.testing.assert_array_equal(Store.at(folder).read_rows("x", np.array(rows)), values[rows])
