@@ -13,11 +13,11 @@ from benchmarks.bench import Bench, timed
 from dface.arrays import Floats, Integers
 from dface.method.wpca import to_unit
 from dface.pipeline.workers import spans
-from dface.stores.layouts import OK
+from dface.status import OK
 from dface.stores.store import Store
 from dface.stores.writer import COLUMN_CHUNK, Writer
 
-_WIDTH, _CHUNK_SIZE, _TOP = 900, 256, 10
+_WIDTH, _CHUNK_SIZE, _TOP = 900, 128, 10
 _ROUNDING = 1e-6  # of a float32 sum, within which two matches may change places
 READINGS = {"read into memory": 0, "mapped": faiss.IO_FLAG_MMAP_IFC}
 

@@ -10,13 +10,13 @@ from dface.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from dface import datasets as datasets
+    from dface import plot as plot
     from dface.errors import DfaceError as DfaceError
     from dface.evaluation.evaluate import evaluate as evaluate
     from dface.method.descriptor import FaceDescriptor as FaceDescriptor
     from dface.method.estimators import RICA as RICA
     from dface.method.estimators import WPCA as WPCA
     from dface.method.joint_bayesian import JointBayesian as JointBayesian
-    from dface.pipeline.demo import demo as demo
     from dface.pipeline.info import info as info
     from dface.pipeline.info import open as open
     from dface.pipeline.remove import remove as remove
@@ -26,8 +26,10 @@ if TYPE_CHECKING:
     from dface.pipeline.stages import ingest as ingest
     from dface.pipeline.stages import run as run
     from dface.pipeline.stages import verify as verify
+    from dface.plot.pages import report as report
     from dface.recipe import Recipe as Recipe
     from dface.recipe import make_recipe as make_recipe
+    from dface.showcase import demo as demo
 
 _HOMES = {
     "errors": ["DfaceError"],
@@ -35,18 +37,20 @@ _HOMES = {
     "method.descriptor": ["FaceDescriptor"],
     "method.estimators": ["RICA", "WPCA"],
     "method.joint_bayesian": ["JointBayesian"],
-    "pipeline.demo": ["demo"],
     "pipeline.info": ["info", "open"],
     "pipeline.remove": ["remove"],
     "pipeline.search": ["search"],
     "pipeline.stages": ["encode", "fit", "ingest", "run", "verify"],
+    "plot.pages": ["report"],
     "recipe": ["Recipe", "make_recipe"],
+    "showcase": ["demo"],
 }
+_PACKAGES = ("datasets", "plot")
 
 
 def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return import_module("dface.datasets")
+    if name in _PACKAGES:
+        return import_module(f"dface.{name}")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"dface.{home}"), name)
@@ -54,4 +58,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return ["__version__", "datasets", *(name for names in _HOMES.values() for name in names)]
+    return ["__version__", *_PACKAGES, *(name for names in _HOMES.values() for name in names)]

@@ -23,7 +23,7 @@ Source = Annotated[str, Argument(help=_SOURCE)]
 Faces = Annotated[str, Argument(help="A faces store.")]
 Model = Annotated[str, Argument(help="A model store.")]
 Descriptors = Annotated[str, Argument(help="A descriptors store.")]
-_DETAILS = ("format_version", "complete", "made_from", "fingerprint", "recipe", "model")
+_DETAILS = ("format_version", "complete", "made_from", "fingerprint", "recipe", "model", "calibration")
 
 
 @app.callback(invoke_without_command=True)
@@ -44,7 +44,7 @@ def demo(
     """Run the whole job on built-in synthetic faces, offline."""
     print("These faces are synthetic: dface draws them, and they are easier than photos.", file=sys.stderr)
     show({"out": out, **dface.demo(out, workers=workers, progress=not quiet).attrs}, as_json)
-    advice = "\nFor your own folder of face crops:\n\n    dface run FOLDER OUT --align crop\n"
+    advice = "\nFor your own folder of photos:\n\n    dface run FOLDER OUT --align detect\n    dface report OUT\n"
     print(advice, file=sys.stderr if as_json else sys.stdout)
 
 
@@ -53,6 +53,8 @@ def run(
     source: Source,
     out: Annotated[str, Argument(help="A folder for faces.zarr, model.zarr and descriptors.zarr.")],
     align: o.Align,
+    which: o.WhichFaces = None,
+    detector: o.Detector = None,
     prune: o.Prune = False,
     model: Annotated[str | None, Option(help="Use this model as it is, and fit none.")] = None,
     raw: o.Raw = False,
@@ -77,6 +79,8 @@ def run(
             source,
             out,
             align=align.value,
+            faces=which and which.value,
+            detector=detector,
             model=model,
             raw=raw,
             keep_work=keep_work,
@@ -98,6 +102,8 @@ def ingest(
     source: Source,
     faces: Faces,
     align: o.Align,
+    which: o.WhichFaces = None,
+    detector: o.Detector = None,
     prune: o.Prune = False,
     dry_run: o.DryRun = False,
     workers: o.Workers = None,
@@ -113,6 +119,8 @@ def ingest(
             source,
             faces,
             align=align.value,
+            faces=which and which.value,
+            detector=detector,
             chunk_size=chunk_size,
             prune=prune,
             dry_run=dry_run,
@@ -225,6 +233,7 @@ def evaluate(
     out: Annotated[str, Option(help="A folder for the results, and for the work that resumes.")],
     lists: Annotated[str | None, Option(help="The folder of a benchmark's lists.")] = None,
     align: Annotated[o.Alignment | None, Option(help=o.ALIGN_HELP, case_sensitive=False)] = None,
+    detector: o.Detector = None,
     label: Annotated[str, Option(help="The column that classify predicts.")] = "subject",
     folds: Annotated[int | None, Option(help="Run only so many of the first folds.")] = None,
     preset: o.Preset = None,
@@ -247,6 +256,7 @@ def evaluate(
             out=out,
             lists=lists,
             align=align and align.value,
+            detector=detector,
             label=label,
             folds=folds,
             preset=preset,
@@ -260,9 +270,19 @@ def evaluate(
 
 
 @app.command()
+def report(
+    out: Annotated[str, Argument(help="The folder that `run` wrote, or a descriptors store.")],
+    html: Annotated[str | None, Option(metavar="FILE", help="The page.", show_default="OUT/report.html")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write one self-contained page: what went in, what failed, what was learnt, and the closest pairs."""
+    show({"report": dface.report(out, html=html).path}, as_json)
+
+
+@app.command()
 def info(store: Annotated[str, Argument(help="A store of any kind.")], as_json: o.Json = False) -> None:
     """Say what a store holds."""
-    show(dface.info(store), as_json)
+    show(dface.info(store), as_json, ("calibration",))
 
 
 def _conclude(estimate: "xr.Dataset | None", store: str, as_json: bool) -> None:

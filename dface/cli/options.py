@@ -11,15 +11,30 @@ from dface.recipe import PRESETS, refuse_unknown
 
 
 class Alignment(StrEnum):
-    lfw = "lfw"
+    detect = "detect"
     crop = "crop"
+    lfw = "lfw"
     eyes = "eyes"
 
 
+class Which(StrEnum):
+    all = "all"
+    central = "central"
+
+
 _RECIPE, _WORK = "Recipe", "Where the work runs"
-ALIGN_HELP = "lfw: images in LFW's 250×250 frame. crop: each image is a face crop. eyes: positions from a manifest."
+ALIGN_HELP = (
+    "detect: any photos. crop: each image is a face crop. lfw: images in LFW's 250×250 frame. "
+    "eyes: positions from a manifest."
+)
 
 Align = Annotated[Alignment, Option(help=ALIGN_HELP, case_sensitive=False)]
+WhichFaces = Annotated[
+    Which | None, Option("--faces", help="Of each photo, with detect.", show_default="all", case_sensitive=False)
+]
+Detector = Annotated[
+    str | None, Option(metavar="FILE", help="A copy of YuNet.", show_default="DFACE_DETECTOR, or downloaded once")
+]
 Prune = Annotated[bool, Option("--prune", help="Drop the faces whose images are gone, even if most are.")]
 Refit = Annotated[bool, Option("--refit", help="Replace the model, rather than keep it as the gallery changes.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Only estimate the time, memory and storage.")]

@@ -23,15 +23,15 @@ def show(result: Mapping[str, Any], as_json: bool, hide: tuple[str, ...] = ()) -
     table.add_column(overflow="fold")
     for key, value in result.items():
         if key not in (*hide, "results", "scores", "first_failures") and value not in ([], {}):
-            table.add_row(key.replace("_", " "), _text(value))
+            table.add_row(key.replace("_", " "), as_text(value))
     for failure in result.get("first_failures", []):
-        table.add_row(failure["status"], _text(f"{failure['name']}: {failure['reason']}"))
+        table.add_row(failure["status"], as_text(f"{failure['name']}: {failure['reason']}"))
     console = Console(markup=False, emoji=False, highlight=False, width=None if Console().is_terminal else 200)
     console.print(table)
     if "results" in result:
         console.print(_sweep_table(result))
     for pair in result.get("scores", []):
-        print(*(_text(pair[key]) for key in ("score", "a", "b")), sep="\t")
+        print(*(as_text(pair[key]) for key in ("score", "fmr", "a", "b")), sep="\t")
 
 
 def show_estimate(estimate: "xr.Dataset", as_json: bool) -> None:
@@ -49,9 +49,13 @@ def show_estimate(estimate: "xr.Dataset", as_json: bool) -> None:
 
 
 def pair_records(scored: "xr.Dataset") -> list[dict[str, Any]]:
-    """JSON has no NaN, so the score of a failed face is None."""
-    rows = zip(*(scored[name].values.tolist() for name in ("a", "b", "score")), strict=True)
-    return [{"a": a, "b": b, "score": None if math.isnan(score) else score} for a, b, score in rows]
+    rows = zip(*(scored[name].values.tolist() for name in ("a", "b", "score", "fmr")), strict=True)
+    return [{"a": a, "b": b, "score": number(score), "fmr": number(rate)} for a, b, score, rate in rows]
+
+
+def number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return None if math.isnan(value) else float(value)
 
 
 def _sweep_table(report: Mapping[str, Any]) -> Table:
@@ -62,13 +66,15 @@ def _sweep_table(report: Mapping[str, Any]) -> Table:
             *(result["recipe"][key] for key in report["sweep"]),
             *(result.get(key, "") for key in figures),
         ]
-        table.add_row(*map(_text, cells))
+        table.add_row(*map(as_text, cells))
     return table
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}={_text(item)}" for key, item in value.items() if item not in (None, []))
+        return ", ".join(f"{key}={as_text(item)}" for key, item in value.items() if item not in (None, []))
+    if value is None:
+        return "-"
     if isinstance(value, float):
         return f"{value:.4g}"
     # A file's name must not drive the terminal.

@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 import dface
 from dface.cli import options as o
-from dface.cli.output import _text, show
+from dface.cli.output import as_text, number, show
+from dface.errors import SettingError
 
 if TYPE_CHECKING:
     from dface.pipeline.search import Found
@@ -21,6 +22,9 @@ def search(
     align: Annotated[
         o.Alignment | None, Option(help=o.ALIGN_HELP, show_default="as the gallery was", case_sensitive=False)
     ] = None,
+    which: o.WhichFaces = None,
+    detector: o.Detector = None,
+    html: Annotated[str | None, Option(metavar="FILE", help="Write a page that shows the hits.")] = None,
     every_face: Annotated[bool, Option("--all", help="Take every stored face as a query.")] = False,
     out: Annotated[str | None, Option(metavar="STORE", help="The neighbors store that --all writes.")] = None,
     workers: o.Workers = None,
@@ -32,25 +36,41 @@ def search(
     """Find the most similar faces, exactly."""
     from dface.pipeline.search import find_matches, search_all
     from dface.pipeline.workers import Workers
+    from dface.stores.pages import check_page
+    from dface.stores.store import Store
 
+    if html is not None:
+        check_page(Store.at(html))
     with o.cluster(workers, scheduler, scheduler_file):
         pool = Workers(workers, not quiet)
         if every_face or out is not None:
+            if html is not None:
+                raise SettingError(
+                    "--html shows the hits of queries: for a gallery's closest pairs, use 'dface report'"
+                )
             neighbors = search_all(descriptors, queries or None, every_face, out, top, pool)
             show(dface.info(neighbors.path), as_json, ("format_version", "complete", "made_from", "recipe"))
-        else:
-            _show_results(find_matches(descriptors, queries, model, top, align and align.value, pool), as_json)
+            return
+        for_images = {"model": model, "align": align and align.value, "faces": which and which.value}
+        found = find_matches(descriptors, queries, top, pool, detector=detector, **for_images)
+    _show_results(found, as_json)
+    if html is not None:
+        dface.plot.hits_page(found.dataset(), html)
 
 
 def _show_results(found: "Found", as_json: bool) -> None:
     results: list[dict[str, Any]] = []
-    for query, reason, names, scores in zip(found.queries, found.reasons, found.names, found.scores, strict=True):
-        matches = [{"name": name, "score": float(score)} for name, score in zip(names, scores, strict=True) if name]
+    for query, reason, *ranked in zip(
+        found.queries, found.reasons, found.names, found.scores, found.rates, strict=True
+    ):
+        hits = zip(*ranked, strict=True)
+        matches = [{"name": name, "score": float(score), "fmr": number(rate)} for name, score, rate in hits if name]
         results.append({"query": query, "matches": matches} | ({"reason": reason} if reason else {}))
     if as_json:
         print(json.dumps({"results": results}))
         return
     for result in results:
-        print(*(_text(result[key]) for key in ("query", "reason") if key in result), sep=": ")
+        print(*(as_text(result[key]) for key in ("query", "reason") if key in result), sep=": ")
         for match in result["matches"]:
-            print(f"{match['score']:9.4f}  {_text(match['name'])}")
+            rate = "" if match["fmr"] is None else f"fmr {match['fmr']:<7.2g}  "
+            print(f"{match['score']:9.4f}  {rate}{as_text(match['name'])}")

@@ -1,4 +1,4 @@
-"""The funneled LFW, which anyone may download, and who to ask for the images that dface can't fetch."""
+"""Downloads of the funneled LFW and the face detector, and who to ask for the images that dface can't fetch."""
 
 import tarfile
 from collections.abc import Sequence
@@ -62,6 +62,16 @@ PAIR_LISTS = (
         "ea42330c62c92989f9d7c03237ed5d591365e89b3e649747777b70e692dc1592",
     ),
 )
+DETECTOR = RemoteFile(
+    "face_detection_yunet_2023mar.onnx",
+    "https://huggingface.co/opencv/face_detection_yunet/resolve/main/face_detection_yunet_2023mar.onnx",
+    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+)
+
+
+def fetch_detector(folder: str | PathLike[str] | None = None) -> Path:
+    """Download YuNet (230 kB) from its publisher, unless it is in the folder: by default the user's cache."""
+    return _download(DETECTOR, _home(folder))
 
 
 def fetch_lfw(
@@ -84,24 +94,30 @@ def fetch_lfw(
     DfaceError
         If a download fails or has the wrong checksum. Calling again goes on from that file.
     """
-    import pooch  # It brings an HTTP library, which nothing else here needs.
-
-    home = Path(pooch.os_cache("dface") if folder is None else folder).expanduser()
-
-    def download(file: RemoteFile, into: Path) -> Path:
-        try:
-            return Path(pooch.retrieve(file.url, f"sha256:{file.sha256}", file.name, into))
-        except (OSError, ValueError) as error:  # pooch reports a wrong checksum as a ValueError.
-            raise DfaceError(f"can't download {file.name} from {file.url}: {error}") from error
-
+    home = _home(folder)
     lfw = Lfw(images=home / "lfw_funneled", lists=home / "lists")
     for pair_list in pair_lists:
-        download(pair_list, lfw.lists)
+        _download(pair_list, lfw.lists)
     if not lfw.images.is_dir():
-        packed = download(archive, home)
+        packed = _download(archive, home)
         _unpack(packed, lfw.images)
         packed.unlink()
     return lfw
+
+
+def _home(folder: str | PathLike[str] | None) -> Path:
+    import pooch  # It brings an HTTP library, which nothing else here needs.
+
+    return Path(pooch.os_cache("dface") if folder is None else folder).expanduser()
+
+
+def _download(file: RemoteFile, into: Path) -> Path:
+    import pooch
+
+    try:
+        return Path(pooch.retrieve(file.url, f"sha256:{file.sha256}", file.name, into))
+    except (OSError, ValueError) as error:  # pooch reports a wrong checksum as a ValueError.
+        raise DfaceError(f"can't download {file.name} from {file.url}: {error}") from error
 
 
 def _unpack(archive: Path, target: Path) -> None:

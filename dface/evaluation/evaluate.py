@@ -20,7 +20,8 @@ from dface.evaluation.identify import Feret, Identify
 from dface.evaluation.lfw import View1, View2
 from dface.evaluation.protocol import Fold, Options, Protocol
 from dface.method.blocks import count_landmarks
-from dface.pipeline.ingest import ingest_images
+from dface.pipeline.alignment import choose_alignment
+from dface.pipeline.ingest import Ingest
 from dface.pipeline.landmarks import with_landmarks
 from dface.pipeline.sweep import Described, Sweep
 from dface.pipeline.workers import Workers
@@ -50,6 +51,7 @@ def evaluate(
     images: str | Path | None = None,
     lists: str | Path | None = None,
     align: str | None = None,
+    detector: str | Path | None = None,
     label: str = "subject",
     folds: int | Sequence[int] | None = None,
     preset: str | None = None,
@@ -97,7 +99,7 @@ def evaluate(
         table, vectors = find_embeddings(rules, images, *outsiders.read_embeddings(descriptor))
         plan, describe = rules.plan(table), partial(outsiders.describe_by_embeddings, vectors)
     else:
-        faces, table = _ingest(rules, images, align, out, pool)
+        faces, table = _ingest(rules, images, align, detector, out, pool)
         plan = rules.plan(table)
         if descriptor is not None:
             describe = partial(outsiders.describe_by_transformer, descriptor, faces, rules.needs_training)
@@ -151,16 +153,23 @@ def _check_out(out: Path, protocol: str) -> None:
 
 
 def _ingest(
-    rules: Protocol, source: str | Path | None, align: str | None, out: Path, workers: Workers
+    rules: Protocol,
+    source: str | Path | None,
+    align: str | None,
+    detector: str | Path | None,
+    out: Path,
+    workers: Workers,
 ) -> tuple[Store, pd.DataFrame]:
     how = align or rules.align
     if source is None or how is None:
         raise SettingError(
             f"this protocol needs {'--align' if source else '--images'}. {rules.distributor}".strip(". ")
         )
+    # A protocol's lists and labels speak of one face in each image.
+    alignment = choose_alignment(how, "central" if how == "detect" else None, detector)
     images, faces = find_images(rules, source), Store.at(out) / "faces.zarr"
     (out / "folds").mkdir(parents=True, exist_ok=True)
-    ingest_images(images, source, faces, how, workers, prune=True, keep_order=True)
+    Ingest(source, faces, alignment, workers, prune=True, keep_order=True).run(images)
     return faces, usable_faces(rules, images, faces)
 
 

@@ -10,7 +10,7 @@ from dface.arrays import Floats, Integers
 from dface.errors import InputError
 from dface.evaluation.protocol import Protocol
 from dface.images.sources import list_source
-from dface.stores.layouts import OK
+from dface.status import OK
 from dface.stores.store import Store
 from dface.tables.names import NameIndex
 

@@ -21,6 +21,7 @@ def _starts(axis: int) -> range:
 
 # The (row, column) on the canvas of each block's first pixel, row by row.
 GRID = [(row, column) for row in _starts(0) for column in _starts(1)]
+MIRRORED_BLOCKS = [GRID.index((row, CANVAS[1] - BLOCK[1] - column)) for row, column in GRID]
 
 
 def count_blocks(recipe: Recipe) -> int:

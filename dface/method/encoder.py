@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dface.arrays import Floats, Pixels
-from dface.method.blocks import cut_regions
+from dface.method.blocks import MIRRORED_BLOCKS, cut_regions
 from dface.method.coding import BlockCoder, hellinger, make_coder
 from dface.method.lbp import PatternCoder
 from dface.method.wpca import to_unit
@@ -43,6 +43,20 @@ class Encoder:
             for part, mean, projection in zip(parts, self.mean, self.projection, strict=True)
         )
         return to_unit(np.asarray(whitened))
+
+    def score_by_block(self, pair: Pixels) -> Floats:
+        """Two canvases' score, as a sum over the grid's blocks. A mirrored block counts where it came from."""
+        parts = np.array([hellinger(block, len(self.mean)) for block in self.histograms(pair)])
+        if self.recipe.components == "raw":
+            others = flip_free(parts.transpose(1, 2, 0, 3))[::-1].swapaxes(0, 1)[:, :, None]
+        else:
+            parts = (parts - self.mean[:, None, None]) @ self.projection[:, None]
+            views = parts.sum(axis=0)
+            parts /= np.linalg.norm(views, axis=-1, keepdims=True)
+            others = flip_free(to_unit(views))[::-1, None]
+        shares = np.vecdot(parts, others).mean(axis=1)  # (block, view)
+        shares[:, 1:] = shares[MIRRORED_BLOCKS, 1:]
+        return np.asarray(shares.mean(axis=1))
 
 
 def flip_free(views: Floats) -> Floats:

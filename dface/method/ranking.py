@@ -53,8 +53,8 @@ def best_matches(
 
 def _contenders(queries: Floats, blocks: Iterable[Floats], top: int) -> tuple[Floats, Integers]:
     """The scores and places of the faces that are among any query's best."""
-    # Unlike BLAS, einsum sums every face in the same order.
-    scores = np.hstack([np.einsum("qc,fc->qf", queries, block) for block in blocks])
+    # Unlike a product of matrices, this sums every face in the same order.
+    scores = np.hstack([np.vecdot(queries[:, None], block) for block in blocks])
     last = min(top, scores.shape[1]) - 1
     floors = -np.partition(-scores, last)[:, last, None]
     places = np.flatnonzero(~(scores < floors).all(axis=0))

@@ -28,9 +28,11 @@ class Need(NamedTuple):
     scratch: float = 0  # bytes that the stage gives back
 
 
-def ingest_need(n_images: int, faces: Store) -> Need:
+def ingest_need(n_images: int, faces: Store, detects: bool) -> Need:
+    """A photo is taken to hold one face."""
     pending, canvas = max(n_images - _rows_done(faces), 0), CANVAS[0] * CANVAS[1]
-    return Need("ingest", pending, _PROCESS_BYTES + 4 * min(pending, 1024) * canvas, _COMPRESSED * pending * canvas)
+    memory = _PROCESS_BYTES + 4 * min(pending, 1024) * canvas
+    return Need("ingest", pending, memory, _COMPRESSED * pending * canvas, detects * pending * canvas)
 
 
 def fit_need(n_faces: int, recipe: Recipe, model: Store, refit: bool) -> Need:

@@ -7,33 +7,37 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from dface.datasets import make_faces
-from dface.images.decode import read_all
+from dface.images.placing import Alignment
 from dface.method import wpca
 from dface.method.blocks import as_canvases, count_blocks, cut_regions
 from dface.method.coding import make_coder
 from dface.method.sampling import sample_patches
 from dface.method.vocabulary import learn_vocabulary
 from dface.pipeline.costs import Need, likely_components, peak_storage
+from dface.pipeline.threads import one_thread_each
 from dface.pipeline.workers import Workers
 from dface.recipe import Recipe
 
 _TRIAL_IMAGES, _TRIAL_MATRIX = 16, 1500
-_STORING_SECONDS = 3e-4  # to align, hash and compress one face
+_STORING_SECONDS = 3e-4  # to hash and compress one face
 
 
 def estimate(
-    needs: Sequence[Need], workers: Workers, images: pd.DataFrame | None = None, recipe: Recipe | None = None
+    needs: Sequence[Need],
+    workers: Workers,
+    images: pd.DataFrame | None = None,
+    alignment: Alignment | None = None,
+    recipe: Recipe | None = None,
 ) -> xr.Dataset:
     """Along `stage`: the `faces` to do, `seconds`, `memory_per_worker`, and the bytes `stored` and of `scratch`."""
     cores, by_stage = workers.n_threads(), {need.stage: need for need in needs}
     seconds = dict.fromkeys(by_stage, 0.0)
-    with threadpool_limits(1):
-        if images is not None:
-            files = images["file"].sample(min(len(images), _TRIAL_IMAGES), random_state=0).tolist()
-            reading = _seconds(lambda: sum(1 for _ in read_all(files))) / len(files)
+    with one_thread_each():
+        if images is not None and alignment is not None:
+            some = images.sample(min(len(images), _TRIAL_IMAGES), random_state=0)
+            reading = _seconds(lambda: alignment.place(some)) / len(some)
             seconds["ingest"] = by_stage["ingest"].faces * (reading + _STORING_SECONDS) / cores
         if recipe is not None:
             seconds |= _method_seconds(by_stage, recipe, cores)

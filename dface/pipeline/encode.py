@@ -10,21 +10,24 @@ import pandas as pd
 
 from dface.arrays import Flags, Floats, Integers
 from dface.errors import StoreError
+from dface.method import calibration
 from dface.method.encoder import Encoder, flip_free
 from dface.pipeline.landmarks import read_landmarks, with_landmarks
 from dface.pipeline.pixels import read_canvases
 from dface.pipeline.workers import Task, Workers
 from dface.recipe import Recipe
-from dface.stores.layouts import OK
+from dface.status import OK
 from dface.stores.lock import locked
 from dface.stores.removed import were_removed
 from dface.stores.rows import Rows, read_column, row_keys
 from dface.stores.store import Store, fingerprint
 from dface.stores.writer import Writer, delete, refuse_others
+from dface.tables.places import public
 
-# The most that a kill can lose: about seven seconds of the paper's recipe.
-_MAX_CHUNK_VIEW_WORDS = 256 * 2 * 4096
+# The most that a kill can lose: some four to seven seconds of the paper's recipe.
+_MAX_CHUNK_VIEW_WORDS = 128 * 2 * 4096
 MAX_CHUNK_SIZE = 256
+_CALIBRATION_NUMBERS = 2**26  # of the descriptors that it holds
 _LOADING = threading.Lock()
 
 
@@ -50,7 +53,12 @@ def encode_faces(
         is_stale = keys != rows.keys(len(keys))
 
         _declare(writer, faces, model, raw)
-        writer.note(gallery=source["gallery"], align=source["recipe"]["align"], model=model.path)
+        writer.note(
+            gallery=source["gallery"],
+            alignment=source["recipe"],
+            faces=public(faces.path),
+            model=public(model.path),
+        )
         rows.prepare({name: faces.read(name) for name in source["coordinates"].split()}, is_stale)
         parts = rows.by_chunk("descriptor", np.flatnonzero(is_stale))
 
@@ -64,6 +72,7 @@ def encode_faces(
         finally:
             _load.cache_clear()
         rows.conclude(status, reason)
+        _calibrate(writer, digests, is_usable)
         writer.seal(
             faces_fingerprint=source["fingerprint"], fingerprint=fingerprint(made_from, source["fingerprint"])
         )
@@ -98,6 +107,17 @@ def _keys(faces: Store, recipe: Recipe, digests: Integers, reasons: object) -> I
     landmarks = read_landmarks(faces, np.arange(len(digests)), recipe)
     positions = pd.DataFrame(None if landmarks is None else landmarks.reshape(len(digests), -1))
     return row_keys(pd.DataFrame({"digest": digests, "reason": reasons}).join(positions))
+
+
+def _calibrate(writer: Writer, digests: Integers, is_usable: Flags) -> None:
+    """Estimate the false-match rates, and again when the gallery's size has changed by a tenth."""
+    store, usable = writer.store, np.flatnonzero(is_usable)
+    if abs(len(usable) - store.attrs.get("calibrated_on", 0)) >= len(usable) / 10:
+        most = min(calibration.MAX_FACES, _CALIBRATION_NUMBERS // store.array("descriptor").shape[1])
+        # In the order of their hashes, faces are a random sample that no name or file order decides.
+        sample = usable[np.unique(digests[usable], return_index=True)[1][:most]]
+        rates = calibration.calibrate(store.read_rows("descriptor", sample)) if len(sample) else None
+        writer.note(calibration=rates, calibrated_on=len(usable))
 
 
 def _declare(writer: Writer, faces: Store, model: Store, raw: bool) -> None:

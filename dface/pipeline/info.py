@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dface.stores.layouts import OK, PENDING
+from dface.status import OK, PENDING
 from dface.stores.store import Location, Store
 
 if TYPE_CHECKING:
     import xarray as xr
 
 _FAILURES_SHOWN = 5
-_BOOKKEEPING = ("coordinates", "gallery", "listing", "faces_fingerprint", "removed")
+_BOOKKEEPING = ("coordinates", "gallery", "listing", "calibrated_on", "faces", "faces_fingerprint", "removed")
 
 
 def open(path: Location) -> "xr.Dataset":

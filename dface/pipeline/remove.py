@@ -10,6 +10,7 @@ from dface.errors import InputError, SettingError, StoreError
 from dface.pipeline.work import Work
 from dface.pipeline.workers import Workers
 from dface.stores.lock import locked
+from dface.stores.pages import is_page
 from dface.stores.removed import tombstones, were_removed
 from dface.stores.rows import Rows, read_column
 from dface.stores.store import Location, Store, fingerprint
@@ -77,14 +78,17 @@ def _tombstones(galleries: list[Store], names: list[str], subjects: list[str]) -
 
 
 def _delete_derived(found: dict[Store, str]) -> list[str]:
-    """Lists of neighbors hold the faces' names, and a fit's work holds their pixels."""
+    """Lists of neighbors hold the faces' names, and work and pages hold their pixels."""
     deleted = [store for store, kind in found.items() if kind == "neighbors"]
     for store in deleted:
         delete(store)
     for parent in {store.parent for store in found}:
-        for folder in parent.children():
-            if folder.path.endswith(".work") and Work(folder, {}, {}).clear():
-                deleted.append(folder)
+        for place in parent.children():
+            if place.path.endswith(".work") and Work(place, {}, {}).clear():
+                deleted.append(place)
+            elif place.path.endswith(".html") and is_page(place):
+                place.filesystem.rm_file(place.path)
+                deleted.append(place)
     return list(map(str, deleted))
 
 

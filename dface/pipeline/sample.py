@@ -17,7 +17,7 @@ from dface.pipeline.landmarks import read_landmarks
 from dface.pipeline.pixels import read_canvases
 from dface.pipeline.workers import Task, Workers, length, spans
 from dface.recipe import Coding, Recipe
-from dface.stores.layouts import OK
+from dface.status import OK
 from dface.stores.store import Store
 from dface.stores.writer import Writer, delete
 

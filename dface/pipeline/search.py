@@ -1,12 +1,14 @@
 """Exact search of a descriptors store: a task for each span of the gallery, and a merge."""
 
 from functools import partial, reduce
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dface.arrays import Array, Floats, Integers
+from dface.arrays import Array, Floats, Integers, Pixels
 from dface.errors import InputError, SettingError
+from dface.method.calibration import false_match_rates
 from dface.method.ranking import Matches
 from dface.pipeline.neighbors import write_neighbors
 from dface.pipeline.queries import gather_queries
@@ -23,11 +25,25 @@ _SPAN_NUMBERS = 2**25  # of the gallery, in one task
 class Found(NamedTuple):
     """A search's result in plain arrays, for the command: importing xarray would take longer than the search."""
 
+    gallery: Store
     queries: Array
     reasons: Array  # why a query has no matches, or empty
+    pictures: dict[str, Pixels]
     names: Array  # (query, rank), as are the rest
     scores: Floats
+    rates: Floats
     rows: Integers
+
+    def dataset(self) -> "xr.Dataset":
+        import xarray as xr
+
+        ranked = {"name": self.names, "score": self.scores, "fmr": self.rates, "row": self.rows}
+        variables: dict[str, Any] = {name: (("query", "rank"), values) for name, values in ranked.items()}
+        variables |= {"query": self.queries, "reason": ("query", self.reasons)}
+        if self.pictures:
+            pixels = ("picture", "y", "x"), np.array(list(self.pictures.values()))
+            variables |= {"picture": np.array(list(self.pictures), object), "pixels": pixels}
+        return xr.Dataset(variables, attrs={"descriptors": self.gallery.path})
 
 
 def search(
@@ -37,6 +53,8 @@ def search(
     model: Location | None = None,
     top: int = 10,
     align: str | None = None,
+    faces: str | None = None,
+    detector: str | Path | None = None,
     all: bool = False,
     out: Location | None = None,
     workers: int | None = None,
@@ -48,7 +66,7 @@ def search(
     ----------
     queries : str, path, sequence of those, or array-like of shape (component,) or (query, component)
         Images, folders or manifests of images, stored names, or else descriptors. A name does not match itself.
-    model, align
+    model, align, faces, detector
         For images. By default, those that made the gallery.
     all, out
         In place of queries: write the matches of every stored face to the neighbors store ``out``, and return it.
@@ -56,17 +74,14 @@ def search(
     Returns
     -------
     Dataset
-        `name`, `score` and `row` along `query` and `rank`, and the `reason` of a query that has failed. A query
-        that has run out of matches has "", NaN and −1.
+        `name`, `score`, `fmr` and `row` along `query` and `rank`, and the `reason` of a query that has failed. A
+        query that has run out of matches has "", NaN and −1. `pixels` has the first query images, as aligned.
     """
-    import xarray as xr
-
     pool = Workers(workers, progress)
     if all or out is not None:
         return search_all(descriptors, queries, all, out, top, pool).dataset()
-    found, grid = find_matches(descriptors, queries, model, top, align, pool), ("query", "rank")
-    variables = {"name": (grid, found.names), "score": (grid, found.scores), "row": (grid, found.rows)}
-    return xr.Dataset({**variables, "reason": ("query", found.reasons)}, {"query": found.queries})
+    for_images = {"model": model, "align": align, "faces": faces, "detector": detector}
+    return find_matches(descriptors, queries, top, pool, **for_images).dataset()
 
 
 def search_all(
@@ -79,26 +94,24 @@ def search_all(
     return neighbors
 
 
-def find_matches(
-    descriptors: Location, asked: Any, model: Location | None, top: int, align: str | None, workers: Workers
-) -> Found:
+def find_matches(descriptors: Location, asked: Any, top: int, workers: Workers, **for_images: Any) -> Found:
     gallery = _open(descriptors, top)
-    queries, top = gather_queries(asked, gallery, model, align, workers), min(top, gallery.n_faces)
+    queries, top = gather_queries(asked, gallery, workers, **for_images), min(top, gallery.n_faces)
     n_queries = len(queries.labels)
-    (scores, rows), reasons = Matches.blank(n_queries, top), np.empty(n_queries, object)
+    (scores, rows), reasons = Matches.blank(n_queries, top), queries.reasons
     batches = spans(n_queries, gallery.batch_size(top))
     for number, batch in enumerate(batches, 1):
         pool = workers.under(f"batch {number} of {len(batches)}") if len(batches) > 1 else workers
-        vectors, reasons[batch] = queries.describe(batch)
         if not reasons[batch].all():
-            scores[batch], rows[batch] = _scan(gallery, vectors, queries.own_rows[batch], top, pool)
+            scores[batch], rows[batch] = _scan(gallery, queries.vectors[batch], queries.own_rows[batch], top, pool)
     if reasons.all():
         first = f"none of the {n_queries:,} queries can be used. " if n_queries > 1 else "the query can't be used. "
         raise InputError(f"{first}{queries.labels[0]}: {reasons[0]}")
 
     n_ranks = (rows >= 0).any(axis=0).sum()
     scores, rows = scores[:, :n_ranks], rows[:, :n_ranks]
-    return Found(queries.labels, reasons, _names(gallery.store, rows), scores, rows)
+    names, rates = _names(gallery.store, rows), false_match_rates(scores, gallery.store.attrs.get("calibration"))
+    return Found(gallery.store, queries.labels, reasons, queries.pictures, names, scores, rates, rows)
 
 
 def _open(descriptors: Location, top: int) -> Gallery:

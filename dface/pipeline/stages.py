@@ -11,10 +11,12 @@ import xarray as xr
 
 from dface.errors import DfaceError, SettingError, StoreError
 from dface.images.sources import list_source
+from dface.method.calibration import false_match_rates
 from dface.pipeline import costs
+from dface.pipeline.alignment import choose_alignment
 from dface.pipeline.encode import encode_faces
 from dface.pipeline.fit import fit_model
-from dface.pipeline.ingest import check_ingest, ingest_images
+from dface.pipeline.ingest import Ingest
 from dface.pipeline.verify import score_pairs, summarise
 from dface.pipeline.workers import Workers
 from dface.recipe import RecipeSource, gather_settings, inherit, make_recipe
@@ -28,9 +30,11 @@ _RUN_STORES = ("faces.zarr", "model.zarr", "descriptors.zarr")
 
 def ingest(
     source: str | Path,
-    faces: Location,
+    store: Location,
     *,
     align: str,
+    faces: str | None = None,
+    detector: str | Path | None = None,
     prune: bool = False,
     chunk_size: int | None = None,
     dry_run: bool = False,
@@ -39,17 +43,19 @@ def ingest(
 ) -> xr.Dataset:
     """Make a faces store from a source, or bring one up to date with it.
 
-    ``align`` is "lfw", "crop" or "eyes". An image that fails gets a `status` and a `reason`. ``prune`` drops
-    the faces whose images are gone even if most are. ``chunk_size`` faces make one task and one file.
+    ``align`` is "detect", "crop", "lfw" or "eyes". With "detect", ``faces`` is "all" or "central", and
+    ``detector`` a copy of YuNet's file. An image that fails gets a `status` and a `reason`. ``prune`` drops the
+    faces whose images are gone even if most are. ``chunk_size`` faces make one task and one file.
     """
-    store, pool, images = Store.at(faces), Workers(workers, progress), list_source(source)
-    check_ingest(images, source, align, chunk_size)
-    needs = [costs.ingest_need(len(images), store)]
+    gallery, pool, images = Store.at(store), Workers(workers, progress), list_source(source)
+    job = Ingest(source, gallery, choose_alignment(align, faces, detector), pool, chunk_size, prune)
+    job.check(images)
+    needs = [costs.ingest_need(len(images), gallery, job.alignment.detects)]
     if dry_run:
-        return _estimate(needs, store, pool, images=images)
-    costs.refuse_unless_fits(needs, store, pool)
-    ingest_images(images, source, store, align, pool, chunk_size=chunk_size, prune=prune)
-    return store.dataset()
+        return _estimate(needs, gallery, pool, images=images, alignment=job.alignment)
+    costs.refuse_unless_fits(needs, gallery, pool)
+    job.run(images)
+    return gallery.dataset()
 
 
 def fit(
@@ -111,6 +117,8 @@ def run(
     out: Location,
     *,
     align: str,
+    faces: str | None = None,
+    detector: str | Path | None = None,
     preset: str | None = None,
     recipe: RecipeSource = None,
     model: Location | None = None,
@@ -131,34 +139,35 @@ def run(
     if model is not None and (preset or recipe or settings or refit):
         raise SettingError("a model is used as it is, so it can't be given with a preset, recipe, setting or refit")
     folder, pool = Store.at(out), Workers(workers, progress)
-    faces, fitted, descriptors = (folder / name for name in _RUN_STORES)
+    gallery, fitted, descriptors = (folder / name for name in _RUN_STORES)
     fitted = fitted if model is None else Store.open(model, "model")
     chosen = make_recipe(preset, recipe, **settings) if model is None else fitted.recipe
 
     # What a later stage would refuse is refused before the first has spent any time.
-    if holds_other_than(folder, _RUN_STORES):
+    if holds_other_than(folder, [*_RUN_STORES, f"{gallery.name}.work"]):
         raise StoreError(f"{out} holds something else: choose a new or empty folder")
     expected = {} if refit else chosen.model_dump(exclude={"landmarks"})
     refuse_others(fitted, "model", recipe=expected)
     refuse_others(descriptors, "descriptors", recipe=expected, made_from={} if refit else {"raw": raw})
     images = list_source(source)
-    check_ingest(images, source, align, chunk_size)
+    job = Ingest(source, gallery, choose_alignment(align, faces, detector), pool, chunk_size, prune)
+    job.check(images)
     fit_need = costs.fit_need(len(images), chosen, fitted, refit)
     width = costs.likely_components(len(images), chosen) if fit_need.faces else fitted.array("projection").shape[2]
     needs = [
-        costs.ingest_need(len(images), faces),
+        costs.ingest_need(len(images), gallery, job.alignment.detects),
         fit_need,
         costs.encode_need(len(images), chosen, width, descriptors, raw, anew=refit),
     ]
     if dry_run:
-        return _estimate(needs, folder, pool, images=images, recipe=chosen)
+        return _estimate(needs, folder, pool, images=images, alignment=job.alignment, recipe=chosen)
     costs.refuse_unless_fits(needs, folder, pool)
 
-    ingest_images(images, source, faces, align, pool, chunk_size=chunk_size, prune=prune)
+    job.run(images)
     del images  # the fit's memory is then the same for any gallery
     if model is None:
-        fit_model(faces, fitted, chosen, pool, refit=refit, keep_work=keep_work)
-    encode_faces(faces, fitted, descriptors, pool, raw=raw, replace=refit)
+        fit_model(gallery, fitted, chosen, pool, refit=refit, keep_work=keep_work)
+    encode_faces(gallery, fitted, descriptors, pool, raw=raw, replace=refit)
     return descriptors.dataset()
 
 
@@ -176,14 +185,15 @@ def _estimate(needs: list[costs.Need], output: Store, workers: Workers, **inputs
 def verify(descriptors: Location, pairs: str | Path, *, scores: str | Path | None = None) -> xr.Dataset:
     """Score the pairs of an LFW list or of a CSV of ``a,b[,same]``, and write them to ``scores`` if it is given.
 
-    The dataset has `a`, `b`, `score` and any labels along `pair`. With labels, its attributes have `auc`,
-    `eer` and `accuracy`.
+    The dataset has `a`, `b`, `score`, its estimated false-match rate `fmr` and any labels along `pair`. With
+    labels, its attributes have `auc`, `eer` and `accuracy`.
     """
     store, listed = Store.open(descriptors, "descriptors"), read_pairs(pairs)
     columns = [column for column in ("fold", "a", "b", "same") if column in listed]
     if scores is not None:
-        check_writable(scores, [*columns, "score"])
+        check_writable(scores, [*columns, "score", "fmr"])
     scored = listed[columns].assign(score=score_pairs(store, listed, pairs))
+    scored["fmr"] = false_match_rates(scored["score"].to_numpy(), store.attrs.get("calibration"))
     if scores is not None:
         write_table(scored, scores)
     variables = {name: ("pair", values.to_numpy()) for name, values in scored.items()}

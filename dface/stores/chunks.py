@@ -58,7 +58,7 @@ class ChunkFiles:
             within.append(slice(len(span)) if isinstance(part, slice) else 0)
         return self.folder.joinpath("c", *place), tuple(within)
 
-    def read(self, file: Path, into: Array | None = None) -> Array:
+    def read(self, file: Path | str, into: Array | None = None) -> Array:
         """A whole chunk. Raises FileNotFoundError if it was never written."""
         chunk = np.empty(self.chunks, self.dtype) if into is None else into
         with FileIO(file) as stream:

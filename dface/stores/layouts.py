@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dface.status import PENDING
+
 FORMAT_VERSION = 1
 
 
@@ -21,7 +23,6 @@ def _pixels(*dimensions: str) -> Variable:
     return Variable(dimensions, np.uint8, 0)
 
 
-OK, PENDING = "ok", "pending"
 _OUTCOME = {
     "status": Variable(("face",), str, PENDING),
     "reason": Variable(("face",), str, ""),
@@ -61,7 +62,8 @@ LAYOUTS: dict[str, dict[str, Variable]] = {
         "training": _floats("sample", "component"),
         "shares_before": Variable(("component",), np.float64, np.nan),
     },
-    # The rest last only as long as a fit or a fold is under way.
+    # The rest last only as long as an ingest, a fit or a fold is under way.
+    "found": {},  # plain files, of as many faces as each task has detected
     "vocabulary": _VOCABULARY,
     "sample": {
         "regions": _pixels("block", "face", "row", "column"),

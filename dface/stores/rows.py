@@ -6,12 +6,14 @@ sets it afterwards. So whatever was interrupted, a row whose key is the one want
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dface.arrays import Array, Flags, Integers
-from dface.stores.layouts import PENDING
+from dface.status import PENDING
 from dface.stores.store import Store
 from dface.stores.writer import COLUMN_CHUNK, Writer, delete
 
@@ -21,12 +23,18 @@ _ERASING = "erasing"
 
 def row_keys(made_from: pd.DataFrame) -> Integers:
     """A key for each row of a table. None is zero, which stands for no key."""
-    return pd.util.hash_pandas_object(made_from, index=False, categorize=False).to_numpy() | np.uint64(1)
+    # Hashing makes an object of each text, so it goes a chunk at a time.
+    chunks = (made_from.iloc[start : start + COLUMN_CHUNK] for start in range(0, len(made_from) + 1, COLUMN_CHUNK))
+    hashes = [pd.util.hash_pandas_object(chunk, index=False, categorize=False).to_numpy() for chunk in chunks]
+    return np.concatenate(hashes) | np.uint64(1)
 
 
 def read_column(store: Store, name: str) -> "pd.Index[str]":
     """A column of text, which is empty if the store has none yet."""
-    return pd.Index(store.read(name).astype(object) if store.has(name) else [], dtype="str")
+    starts = range(0, store.array(name).shape[0] if store.has(name) else 0, COLUMN_CHUNK)
+    chunks = (store.read(name, slice(start, start + COLUMN_CHUNK)).tolist() for start in starts)
+    texts = pa.chunked_array([pa.array(chunk, pa.large_string()) for chunk in chunks], pa.large_string())
+    return cast("pd.Index[str]", pd.Index(pd.array(texts, dtype="str")))
 
 
 class Rows:
@@ -50,7 +58,7 @@ class Rows:
             self.writer.note(erasing="moving")
             self._finish_erasing()
 
-    def prepare(self, columns: Mapping[str, Array], is_stale: Flags) -> None:
+    def prepare(self, columns: Mapping[str, Any], is_stale: Flags) -> None:
         """Bring a begun store to the length of its coordinates, and clear the keys of rows to be written."""
         for name in ("key", "status", "reason"):
             self.writer.declare(name, [0], [COLUMN_CHUNK], compress=True)

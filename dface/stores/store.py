@@ -168,6 +168,12 @@ class Store:
     def write_rows(self, name: str, rows: Integers, values: Array, *others: slice) -> None:
         self.write(name, (_selection(rows), *others), values)
 
+    def read_file(self, name: str) -> bytes:
+        return bytes(self.filesystem.cat_file(f"{self}/{name}"))
+
+    def write_file(self, name: str, content: bytes) -> None:
+        self.filesystem.pipe_file(f"{self}/{name}", content)
+
     def rows_per_file(self, name: str) -> int:
         array = self.array(name)
         return (array.shards or array.chunks)[0]

@@ -81,13 +81,15 @@ class Writer:
             self.store.write(name, ..., values)
         self.seal()
 
-    def put_coordinates(self, dimension: str, columns: Mapping[str, Array]) -> None:
+    def put_coordinates(self, dimension: str, columns: Mapping[str, Any]) -> None:
         """Write columns of text or numbers that xarray takes as coordinates."""
         self.note(coordinates=" ".join(columns))
         for name, values in columns.items():
             variable = Variable((dimension,), *((float, np.nan) if values.dtype.kind == "f" else (str, "")))
             self._require(name, variable, values.shape, [COLUMN_CHUNK], compress=True)
-            self.store.write(name, ..., values)
+            for start in range(0, len(values), COLUMN_CHUNK):  # Zarr makes an object of each text
+                some = slice(start, start + COLUMN_CHUNK)
+                self.store.write(name, some, np.asarray(values[some]))
 
     def done(self, step: str, n_tasks: int) -> Flags:
         """Which of a step's tasks have been marked."""

@@ -16,7 +16,8 @@ from dface.errors import InputError
 IMAGE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".webp"),
     *(".pgm", ".ppm", ".pbm", ".pnm", ".tif", ".tiff", ".bmp"),
-    *(".heic", ".heif", ".avif", ".jxl", ".jp2"),  # known, and not decoded
+    *(".heic", ".heif", ".hif", ".avif"),
+    *(".jxl", ".jp2"),  # known, and not decoded
 }
 # FERET's lists name .sfi files, and its users hold the same stems in other formats.
 _LISTED_SUFFIXES = IMAGE_SUFFIXES | {".sfi"}

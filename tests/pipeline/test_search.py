@@ -10,10 +10,10 @@ import dface
 from dface.errors import InputError, StoreError
 from dface.pipeline import neighbors, scan
 from dface.pipeline import search as searching
-from dface.pipeline.lookup import find_rows
 from dface.pipeline.search import search
 from dface.recipe import CANVAS_CORNER, CANVAS_EYES
 from dface.stores.lock import locked
+from dface.stores.lookup import find_rows
 from dface.stores.store import Store
 from dface.stores.writer import Writer
 from dface.tables.names import NameIndex

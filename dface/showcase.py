@@ -9,6 +9,7 @@ import xarray as xr
 from dface.datasets import make_faces, write_faces
 from dface.errors import StoreError
 from dface.pipeline.stages import ingest, run, verify
+from dface.plot.pages import report
 from dface.stores.store import Store
 from dface.stores.writer import holds_other_than
 from dface.tables.writing import write_table
@@ -19,7 +20,7 @@ _IMAGES = "synthetic-faces"
 
 
 def demo(out: str | Path = DEMO_FOLDER, *, workers: int | None = None, progress: bool = True) -> xr.Dataset:
-    """Draw synthetic faces, `run` the paper's recipe on them, and return `verify`'s result for all pairs."""
+    """Draw synthetic faces, `run` and `report` on them, and return `verify`'s result for all pairs."""
     out = Path(out).expanduser()
     if holds_other_than(Store.at(out), [_IMAGES]):
         raise StoreError(f"{out} holds something else: choose a new or empty folder")
@@ -32,4 +33,5 @@ def demo(out: str | Path = DEMO_FOLDER, *, workers: int | None = None, progress:
     rows = [(a, b, first == second) for (a, first), (b, second) in combinations(labelled, 2)]
     write_table(pd.DataFrame(rows, columns=["a", "b", "same"]), pairs)
     scores = verify(out / "descriptors.zarr", pairs, scores=out / "scores.csv")
-    return scores.assign_attrs(synthetic=True, faces=faces.sizes["face"], people=_PEOPLE)
+    page = report(out, title="dface on synthetic faces")
+    return scores.assign_attrs(synthetic=True, faces=faces.sizes["face"], people=_PEOPLE, report=page.path)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dface.pipeline.workers import spans
 from dface.stores.store import Store
 from dface.tables.names import NameIndex
 
@@ -41,5 +40,5 @@ def _root(name: str) -> str:
 
 def _chunks(store: Store) -> Iterator[tuple[int, list[str]]]:
     array = store.array("name")
-    for rows in spans(array.shape[0], array.chunks[0]):
-        yield rows.start, np.asarray(array[rows]).tolist()
+    for start in range(0, array.shape[0], array.chunks[0]):
+        yield start, np.asarray(array[start : start + array.chunks[0]]).tolist()

@@ -1,0 +1,61 @@
+"""False-match rates without labels: quantiles of a gallery's scores, less the pairs that seem to be one person.
+
+Left in, those pairs would fill the very tail that a threshold is read from.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dface.arrays import Floats
+
+MAX_FACES = 3000
+_RATES = np.array([1, 0.9, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001])
+# Leaving out the closest pairs takes the highest false matches too, so the last rate is extrapolated: each
+# tenfold fall of the rate takes about a fifth more score than the one before.
+_LEAST_RATE, _WIDENING = 0.0001, 1.2
+_MIN_PAIRS = 100  # that a rate must rest on
+_LINK = 5  # deviations above the median, from which two faces seem to be one person
+_ROUNDS = 3
+
+
+def calibrate(vectors: Floats) -> dict[str, list[float]] | None:
+    """Rising `scores` and their false-match `rates`, from a random sample of a gallery's different faces.
+
+    None if there are too few for a rate of 1%.
+    """
+    n_pairs = len(vectors) * (len(vectors) - 1) // 2
+    if n_pairs * 0.01 < _MIN_PAIRS:
+        return None
+    similarity, below = vectors @ vectors.T, np.tri(len(vectors), k=-1, dtype=bool)
+    scores = similarity[below]
+    for _ in range(_ROUNDS):  # one person with many faces widens the first round's spread
+        # True matches lie above the median, so the spread is measured below it.
+        low, median = np.quantile(scores, [0.1587, 0.5])
+        links = (similarity > median + _LINK * (median - low)).astype(np.float32)
+        np.fill_diagonal(links, 1)
+        # Linked faces, and those that are both linked to two others.
+        scores = similarity[below & (links @ links.T < 2)]
+        if len(scores) * 0.01 < _MIN_PAIRS:
+            return None
+    rates, quantiles = _RATES, np.quantile(scores, 1 - _RATES)
+    percent, permille = quantiles[np.isin(rates, [0.01, 0.001])]
+    rates, quantiles = np.r_[rates, _LEAST_RATE], np.r_[quantiles, permille + _WIDENING * (permille - percent)]
+    is_supported = rates * len(scores) >= _MIN_PAIRS
+    return {"scores": quantiles[is_supported].round(5).tolist(), "rates": rates[is_supported].tolist()}
+
+
+def false_match_rates(scores: Floats, calibration: Mapping[str, Any] | None) -> Floats:
+    """Each score's rate, which is never below the least that the gallery supports. NaN without a calibration."""
+    if not calibration:
+        return np.full(scores.shape, np.nan)
+    known = np.array(calibration["rates"])
+    rates = np.exp(np.interp(scores, calibration["scores"], np.log(known)))
+    return np.asarray(np.where(scores >= calibration["scores"][-1], known[-1], rates))
+
+
+def thresholds(calibration: Mapping[str, Any] | None) -> dict[float, float]:
+    """The score for each supported rate that is a power of ten."""
+    pairs = zip(calibration["rates"], calibration["scores"], strict=True) if calibration else ()
+    return {rate: score for rate, score in pairs if rate in (0.1, 0.01, 0.001, _LEAST_RATE)}

@@ -1,0 +1,73 @@
+"""Figures of what a model has learnt, and of how it sees two faces."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm
+
+from dface.arrays import Floats
+from dface.errors import InputError
+from dface.method.blocks import BLOCK, GRID
+from dface.method.encoder import Encoder
+from dface.plot.drawing import Stored, as_dataset, caption, named_rows, sheet
+from dface.recipe import CANVAS, validate
+from dface.status import OK
+
+LEFT_EYE_BLOCK = 8
+
+
+def filters(model: Stored, block: int = LEFT_EYE_BLOCK, *, ax: Axes | None = None) -> Axes:
+    """One block's filters."""
+    learnt = _block(model, block)["filters"].values
+    ax, _ = sheet(ax, _shades(learnt), max(8, int(np.sqrt(len(learnt)))), (1, 1), 0.6)
+    ax.set_title(f"the filters of block {block}")
+    return ax
+
+
+def words(model: Stored, block: int = LEFT_EYE_BLOCK, *, most: int = 72, ax: Axes | None = None) -> Axes:
+    """One block's commonest words, each as the simplest patch whose feature it is."""
+    own = _block(model, block)
+    learnt, codebook = own["filters"].values, own["codebook"].values[np.argsort(-own["mean"].values)[:most]]
+    patches = codebook @ np.linalg.pinv(learnt.reshape(len(learnt), -1), rtol=1e-4).T
+    ax, _ = sheet(ax, _shades(patches.reshape(-1, *learnt.shape[1:])), 12, (1, 1), 0.4)
+    ax.set_title(f"the {len(codebook)} commonest words of block {block}")
+    return ax
+
+
+def likeness(model: Stored, gallery: Stored, a: str, b: str, *, ax: Axes | None = None) -> Axes:
+    """Two faces of a faces store, with each block's part of their score. The parts add up to the score."""
+    model, gallery = as_dataset(model, "model"), as_dataset(gallery, "faces")
+    recipe, pair = validate(model.attrs["recipe"]), gallery.isel(face=named_rows(gallery, [a, b]))
+    if recipe.blocks != "grid" or (pair["status"].values != OK).any():
+        raise InputError("this figure needs a model with blocks=grid, and two faces that have not failed")
+    encoder = Encoder(recipe, *(model[name].values for name in ("filters", "codebook", "mean", "projection")))
+    canvases = pair["pixels"].values
+    shares = encoder.score_by_block(canvases)
+    heat, cover = np.zeros(CANVAS), np.zeros(CANVAS)
+    for (top, left), share in zip(GRID, shares, strict=True):
+        heat[top : top + BLOCK[0], left : left + BLOCK[1]] += share
+        cover[top : top + BLOCK[0], left : left + BLOCK[1]] += 1
+    ax, corners = sheet(ax, canvases / 255, 2, (6, 14), 2.6)
+    limits, norm = ax.axis(), CenteredNorm(halfrange=np.abs(shares).max())
+    for (x, y), name in zip(corners, (a, b), strict=True):
+        extent = (x, x + CANVAS[1], y + CANVAS[0], y)
+        overlay = ax.imshow(heat / np.where(cover, cover, np.nan), "RdBu", norm, alpha=0.55, extent=extent)
+        caption(ax, x + CANVAS[1] / 2, y + CANVAS[0], name)
+    ax.axis(limits)
+    ax.set_title(f"score {shares.sum():.2f}")
+    ax.figure.colorbar(overlay, ax=ax, shrink=0.7, label="a block's part of the score")
+    return ax
+
+
+def _block(model: Stored, block: int) -> xr.Dataset:
+    model = as_dataset(model, "model")
+    if not model.sizes["filter"]:
+        raise InputError("this model counts binary patterns, and has learnt no filters or words")
+    if not 0 <= block < model.sizes["block"]:
+        raise InputError(f"this model's blocks are numbered from 0 to {model.sizes['block'] - 1}, not {block}")
+    return model.isel(block=block)
+
+
+def _shades(patches: Floats) -> Floats:
+    """Zero is mid-grey, and each patch has its full contrast."""
+    return np.asarray(0.5 + 0.5 * patches / np.maximum(np.abs(patches).max(axis=(1, 2), keepdims=True), 1e-30))
