@@ -4,10 +4,10 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import codebook, command, encoding, memory, scaling, scheduler, search
+from benchmarks import codebook, command, encoding, memory, photos, scaling, scheduler, search
 from benchmarks.bench import Bench
 
-MODULES = (encoding, codebook, command, memory, search, scaling, scheduler)
+MODULES = (encoding, codebook, command, memory, photos, search, scaling, scheduler)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import matplotlib
 import pytest
 from hypothesis import settings
 
@@ -9,6 +10,7 @@ from dface.cli import main
 from dface.datasets import make_faces, write_faces
 from tests.helpers import SMALL
 
+matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -21,6 +23,11 @@ def data():
         return Path(folder).resolve()
     give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     return give_up("DFACE_DATA does not name the folder of real faces")
+
+
+@pytest.fixture(scope="session")
+def detector(data):
+    return data / "models/face_detection_yunet_2023mar.onnx"
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,12 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
@@ -38,9 +41,18 @@ if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
 
-class Decoded(NamedTuple):
+@dataclass(frozen=True)
+class Decoded:
     pixels: Pixels  # (row, column), or (row, column, 3)
     scale: float  # of its sides, beside those of the whole image
+
+    @cached_property
+    def grey(self) -> Pixels:
+        return (
+            self.pixels
+            if self.pixels.ndim == 2
+            else np.asarray(cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY), np.uint8)
+        )
 
 
 def read_all(files: Sequence[Any]) -> Iterator[Pixels | ImageError]:
@@ -76,7 +88,7 @@ def read_grey(file: str | Path) -> Pixels:
 
 def _decode_or_explain(content: bytes) -> Pixels | ImageError:
     try:
-        return decode(content, "L").pixels
+        return decode(content, "L").grey
     except ImageError as error:
         return error
 

@@ -1,6 +1,6 @@
 """The faces in a photo, found and placed on the canvas.
 
-A first look at a small copy finds them. A second, at each face upright and at one size, confirms it and places
+A first look at a small copy finds them. Closer looks, at each face upright and at one size, confirm it and place
 its landmarks, which so depend little on the photo's size or format.
 """
 
@@ -19,12 +19,12 @@ from dface.recipe import CANVAS
 
 LANDMARKS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 # YuNet's median positions on the canvas for LFW-a's View 1 training people.
-_TEMPLATE = np.array([(49.6, 79.3), (94.8, 78.7), (72.9, 104.8), (53.8, 125.1), (92.1, 124.5)])
+_TEMPLATE = np.array([(49.2, 78.7), (94.9, 77.9), (72.1, 104.5), (53.9, 125.1), (92.7, 124.4)])
 _WEIGHTS = np.array([1, 1, 0.3, 0.5, 0.5])  # the nose and the mouth move with pose and expression
 
 _SEARCH_SIDE = 640  # pixels
 _CLOSE_UP_SIDE, _CLOSE_UP_MARGIN = 112, 24  # at which a face that fills the photo is small enough to be found
-_CHECK_SIDE, _CHECK_SCALE = 128, 0.6  # of the second look, beside the canvas
+_CHECK_SIDE, _CHECK_SCALE = 96, 0.6  # of a close look, beside the canvas
 _DECODED_SIDE = 900
 # Patches are whitened to their lowest frequencies, which a picture that is enlarged twice still has.
 _MAX_ENLARGEMENT = 2
@@ -60,11 +60,10 @@ def _faces(content: bytes, weights: bytes) -> Iterator[Face]:
         needed_scale = min(scale_of(to_canvas(candidate.landmarks)) / _MAX_ENLARGEMENT, 1)
         if photo.scale < needed_scale:
             photo = decode(content, "RGB", needed_scale * full_size.max())
-        face = _check(photo.pixels, candidate.moved(invert(_to_whole(photo))), weights)
+        face = _confirm(photo.pixels, candidate.moved(invert(_to_whole(photo))), weights)
         if face is not None and not any(map((whole := face.moved(_to_whole(photo))).overlaps, confirmed)):
             confirmed.append(whole)
-            canvas = cv2.cvtColor(warp(photo.pixels, to_canvas(face.landmarks), CANVAS), cv2.COLOR_RGB2GRAY)
-            yield Face(whole, np.asarray(canvas, np.uint8))
+            yield Face(whole, warp(photo.grey, to_canvas(face.landmarks), CANVAS))
 
 
 def _to_whole(photo: Decoded) -> Floats:
@@ -94,19 +93,24 @@ def _shrink(pixels: Pixels, side: int) -> tuple[Pixels, Floats]:
     return image, scaling(columns / pixels.shape[1], rows / pixels.shape[0])
 
 
-def _check(pixels: Pixels, candidate: Detection, weights: bytes) -> Detection | None:
-    """Return the mean of the face as found in a close view and in that view's mirror image, if it is in both."""
+def _confirm(pixels: Pixels, candidate: Detection, weights: bytes) -> Detection | None:
+    """YuNet's landmarks depend on where a face lies in its view, so one close look frames the next."""
+    framed = _look(pixels, candidate, weights, mirrors=[False])
+    return framed and _look(pixels, framed, weights, mirrors=[False, True])
+
+
+def _look(pixels: Pixels, candidate: Detection, weights: bytes, mirrors: list[bool]) -> Detection | None:
+    """Return the mean of the face as found in a close view, mirrored or not, if it is found each time."""
     middle = (_CHECK_SIDE - 1) / 2
     to_view = fit_similarity(candidate.landmarks, (_TEMPLATE - _TEMPLATE.mean(axis=0)) * _CHECK_SCALE + middle)
     view = warp(pixels, to_view, (_CHECK_SIDE, _CHECK_SIDE), cv2.INTER_LINEAR, cv2.BORDER_CONSTANT)
     expected, sightings = candidate.moved(to_view), []
-    for found in (detect(weights, view), map(_unmirror, detect(weights, view[:, ::-1]))):
+    for is_mirrored in mirrors:
+        found = map(_unmirror, detect(weights, view[:, ::-1])) if is_mirrored else detect(weights, view)
         if not (near := list(filter(expected.overlaps, found))):
             return None
         sightings.append(min(near, key=lambda face: float(np.hypot(*face.centre - expected.centre))))
-    return Detection(*((first + second) / 2 for first, second in zip(*sightings, strict=True))).moved(
-        invert(to_view)
-    )
+    return Detection(*(np.mean(part, axis=0) for part in zip(*sightings, strict=True))).moved(invert(to_view))
 
 
 def _unmirror(face: Detection) -> Detection:

@@ -48,9 +48,15 @@ def warp(
         low, high = corners.min(axis=0) - reach, corners.max(axis=0) + reach
         left, top = np.clip(np.minimum(low, 2 * size - high), 0, size - 1).astype(int)  # reflection reads inwards
         right, bottom = np.clip(np.maximum(high, -low), (left + 1, top + 1), size).astype(int)
-        part = image[top:bottom, left:right]
-        image, to_smaller = resize(part, *(max(1, round(side * scale)) for side in part.shape[:2]))
-        similarity = similarity @ np.linalg.inv(to_smaller @ shift(-left, -top))
+        image, to_part = image[top:bottom, left:right], shift(-left, -top)
+        while scale < 0.5:  # many times as fast as the last step's filter
+            image, to_part, scale = (
+                np.asarray(cv2.pyrDown(image), np.uint8),
+                np.diag([0.5, 0.5, 1]) @ to_part,
+                2 * scale,
+            )
+        image, to_smaller = resize(image, *(max(1, round(side * scale)) for side in image.shape[:2]))
+        similarity = similarity @ np.linalg.inv(to_smaller @ to_part)
     return np.asarray(
         cv2.warpAffine(image, similarity, shape[::-1], flags=interpolation, borderMode=border), np.uint8
     )

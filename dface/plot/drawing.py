@@ -14,6 +14,7 @@ from dface.stores.store import Location, Store
 from dface.tables.names import NameIndex
 
 Stored: TypeAlias = Location | xr.Dataset
+LEFT_EYE_BLOCK = 8
 SAME, DIFFERENT, MARK = "#0072b2", "#d55e00", "#ffd400"
 
 

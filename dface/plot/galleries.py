@@ -1,6 +1,7 @@
 """Figures of faces: a sample, the hits of a search, and a map."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,17 @@ from sklearn.manifold import TSNE
 from dface.arrays import Pixels
 from dface.errors import InputError
 from dface.method.blocks import BLOCK, GRID
-from dface.plot.drawing import MARK, Stored, as_dataset, axes, caption, named_rows, sample_rows, sheet
+from dface.plot.drawing import (
+    LEFT_EYE_BLOCK,
+    MARK,
+    Stored,
+    as_dataset,
+    axes,
+    caption,
+    named_rows,
+    sample_rows,
+    sheet,
+)
 from dface.recipe import CANVAS
 from dface.stores.lookup import find_rows
 from dface.stores.origins import find_faces
@@ -37,8 +48,10 @@ def faces(
     rows = sample_rows(gallery["status"].values, names) if isinstance(names, int) else named_rows(gallery, names)
     ax, corners = sheet(ax, gallery["pixels"][rows].values / 255, columns, (6, 24 if captions else 6), 1.4)
     for (x, y), name in zip(corners, gallery["name"][rows].values, strict=True):
-        for top, left in GRID if grid else []:
-            ax.add_patch(Rectangle((x + left, y + top), *BLOCK[::-1], fill=False, color=MARK, lw=0.4, alpha=0.6))
+        for block, (top, left) in enumerate(GRID if grid else []):
+            # The blocks overlap, so one stands out to show their size.
+            line: dict[str, Any] = {"lw": 1.1} if block == LEFT_EYE_BLOCK else {"lw": 0.4, "alpha": 0.45}
+            ax.add_patch(Rectangle((x + left, y + top), *BLOCK[::-1], fill=False, color=MARK, **line))
         if captions:
             caption(ax, x + CANVAS[1] / 2, y + CANVAS[0], name)
     return ax

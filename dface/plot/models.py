@@ -9,11 +9,9 @@ from dface.arrays import Floats
 from dface.errors import InputError
 from dface.method.blocks import BLOCK, GRID
 from dface.method.encoder import Encoder
-from dface.plot.drawing import Stored, as_dataset, caption, named_rows, sheet
+from dface.plot.drawing import LEFT_EYE_BLOCK, Stored, as_dataset, caption, named_rows, sheet
 from dface.recipe import CANVAS, validate
 from dface.status import OK
-
-LEFT_EYE_BLOCK = 8
 
 
 def filters(model: Stored, block: int = LEFT_EYE_BLOCK, *, ax: Axes | None = None) -> Axes:

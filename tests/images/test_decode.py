@@ -109,13 +109,13 @@ def test_a_truncated_file_fails(read, kind, share):
 
 def test_reasons(tmp_path):
     (tmp_path / "empty.jpg").touch()
-    (tmp_path / "phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    (tmp_path / "new.JXL").write_bytes(b"\xff\x0a\0\0")
     (tmp_path / "other.jpg").write_bytes(encode(CLEAN, "PCX"))
     os.mkfifo(tmp_path / "pipe.jpg")
     reasons = {
         "absent.jpg": "the file is missing",
         "empty.jpg": "the file is empty",
-        "phone.HEIC": "the HEIC format is not supported",
+        "new.JXL": "the JPEG XL format is not supported",
         "other.jpg": "not an image in a supported format",
         "pipe.jpg": "not a regular file",
     }
