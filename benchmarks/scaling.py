@@ -1,11 +1,13 @@
 """`dface run` on 200,000 faces against 20,000, and then on 100 more."""
 
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
 from benchmarks.bench import Bench, watched
 
@@ -47,6 +49,20 @@ def measure(bench: Bench) -> Iterator[dict[str, Any]]:
             "files": len(files),
             "bytes_a_face": sum(files) / count,
         }
-    _write_crops(bench, images / "added", range(LARGE, LARGE + ADDED))
-    seconds, _ = watched("run", images, out, *OPTIONS)
-    yield {"added": ADDED, "seconds": seconds, "share_of_first_run": seconds / runs[LARGE][0]}
+
+    # A run with next to nothing to do shows what the client spends on each face that is merely there.
+    again = {}
+    for count in (SMALL, LARGE):
+        images = bench.work / f"crops-{count}"
+        _write_crops(bench, images / "added", range(LARGE, LARGE + ADDED))
+        again[count] = watched("run", images, bench.work / f"out-{count}", *OPTIONS)
+    seconds, peak = np.subtract(again[LARGE], again[SMALL]) / (LARGE - SMALL)
+    yield {
+        "added": ADDED,
+        "share_of_first_run": again[LARGE][0] / runs[LARGE][0],
+        "client_us_a_face": 1e6 * seconds,
+        "client_bytes_a_face": peak,
+    }
+    with tempfile.TemporaryDirectory(dir=bench.work) as out:
+        seconds, _ = watched("ingest", bench.work / f"crops-{SMALL}", out, "--align=crop", "--workers=1")
+    yield {"ingest_ms_a_crop": 1e3 * seconds / (SMALL + ADDED)}

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from dface.arrays import Floats
+from dface.arrays import Flags, Floats
 
-MAX_FACES = 3000
+MAX_FACES = 2000
 _RATES = np.array([1, 0.9, 0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001])
 # Leaving out the closest pairs takes the highest false matches too, so the last rate is extrapolated: each
 # tenfold fall of the rate takes about a fifth more score than the one before.
 _LEAST_RATE, _WIDENING = 0.0001, 1.2
 _MIN_PAIRS = 100  # that a rate must rest on
-_LINK = 5  # deviations above the median, from which two faces seem to be one person
-_ROUNDS = 3
+# Deviations above the median, from which a score is a strong link between two faces, or a weak one.
+_STRONG, _WEAK = 5, 2.5
+_ROUNDS = 2
 
 
 def calibrate(vectors: Floats) -> dict[str, list[float]] | None:
@@ -31,12 +32,7 @@ def calibrate(vectors: Floats) -> dict[str, list[float]] | None:
     similarity, below = vectors @ vectors.T, np.tri(len(vectors), k=-1, dtype=bool)
     scores = similarity[below]
     for _ in range(_ROUNDS):  # one person with many faces widens the first round's spread
-        # True matches lie above the median, so the spread is measured below it.
-        low, median = np.quantile(scores, [0.1587, 0.5])
-        links = (similarity > median + _LINK * (median - low)).astype(np.float32)
-        np.fill_diagonal(links, 1)
-        # Linked faces, and those that are both linked to two others.
-        scores = similarity[below & (links @ links.T < 2)]
+        scores = similarity[below & ~_seem_one_person(similarity, scores)]
         if len(scores) * 0.01 < _MIN_PAIRS:
             return None
     rates, quantiles = _RATES, np.quantile(scores, 1 - _RATES)
@@ -44,6 +40,21 @@ def calibrate(vectors: Floats) -> dict[str, list[float]] | None:
     rates, quantiles = np.r_[rates, _LEAST_RATE], np.r_[quantiles, permille + _WIDENING * (permille - percent)]
     is_supported = rates * len(scores) >= _MIN_PAIRS
     return {"scores": quantiles[is_supported].round(5).tolist(), "rates": rates[is_supported].tolist()}
+
+
+def _seem_one_person(similarity: Floats, scores: Floats) -> Flags:
+    """Two faces with a strong link, or such links to the same two others, or most of their weak links in common."""
+    # True matches lie above the median, so the spread is measured below it.
+    low, median = np.quantile(scores, [0.1587, 0.5])
+
+    def links_in_common(deviations: float) -> Floats:
+        links = (similarity > median + deviations * (median - low)).astype(np.float32)
+        np.fill_diagonal(links, 1)
+        return links @ links.T
+
+    weak = links_in_common(_WEAK)
+    own = np.sqrt(weak.diagonal())
+    return (links_in_common(_STRONG) >= 2) | (weak > np.maximum(0.6 * own[:, None] * own, 3))
 
 
 def false_match_rates(scores: Floats, calibration: Mapping[str, Any] | None) -> Floats:

@@ -65,7 +65,7 @@ def hits(found: xr.Dataset, *, queries: int = 8, top: int = 8, ax: Axes | None =
         np.c_[found["query"].values.astype(str).astype(object), found["name"].values],
     )
     shades = np.where(tiles.any(axis=(2, 3), keepdims=True), tiles / 255, np.nan).reshape(-1, *CANVAS)
-    ax, corners = sheet(ax, shades, tiles.shape[1], (8, 44), 1.2)
+    ax, corners = sheet(ax, shades, tiles.shape[1], (8, 44), 1.35)
     scores = np.c_[np.full(len(names), np.nan), found["score"].values]
     for (x, y), name, score in zip(corners, names.ravel(), scores.ravel(), strict=True):
         caption(ax, x + CANVAS[1] / 2, y + CANVAS[0], name, "" if np.isnan(score) else f"{score:.2f}")

@@ -107,3 +107,16 @@ def test_an_archive_of_something_else_unpacks_nothing(mirror, tmp_path, member):
 def test_importing_does_not_load_pooch():
     code = "import sys, dface.datasets; print('pooch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def test_the_detector_is_fetched_once_and_only_with_its_hash(mirror, tmp_path, monkeypatch):
+    monkeypatch.setattr(download, "DETECTOR", mirror.publish("yunet.onnx", b"weights"))
+    assert [fetch_detector(tmp_path / "first").read_bytes() for _ in range(2)] == [b"weights"] * 2
+    assert len(mirror.requests) == 1
+    mirror.files["/yunet.onnx"] = b"another"
+    with pytest.raises(DfaceError, match="hash"):
+        fetch_detector(tmp_path / "second")
+
+
+def test_the_detectors_hash_is_that_of_the_known_copy(detector):
+    assert hashlib.sha256(detector.read_bytes()).hexdigest() == download.DETECTOR.sha256
