@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from sklearn.datasets import _lfw
 
-from dface.datasets import fetch_lfw
+from dface.datasets import download, fetch_detector, fetch_lfw
 from dface.datasets.download import FUNNELED_ARCHIVE, PAIR_LISTS, RemoteFile
 from dface.errors import DfaceError
 
