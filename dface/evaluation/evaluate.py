@@ -190,7 +190,7 @@ def _write(
         write_table(pd.concat(table.assign(**swept) for table, swept in tables), out / "scores.csv")
     result = grid.dataset(figures).assign_attrs(about)
     # Zarr has no standard for the fixed-width text that xarray would choose.
-    texts = {name: {"dtype": "T"} for name, labels in result.coords.items() if labels.dtype.kind in "UO"}
+    texts = {name: {"dtype": "T"} for name, labels in result.coords.items() if labels.dtype.kind in "UOT"}
     result.to_zarr(out / "result.zarr", mode="w", consolidated=False, zarr_format=3, encoding=texts)
     (out / "result.json").write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
     return result

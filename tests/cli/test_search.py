@@ -20,7 +20,7 @@ def test_json_and_text_list_each_querys_matches(command, out, folder, faces, tmp
     queries = [str(folder / names[0]), names[0].upper(), str(tmp_path / "empty.jpg")]
     status, printed, _ = command("search", out / "descriptors.zarr", *queries, "--top=3", "--json")
     best = [
-        {"name": names[row], "score": pytest.approx(vectors[row] @ vectors[0], abs=1e-4)}
+        {"name": names[row], "score": pytest.approx(vectors[row] @ vectors[0], abs=1e-4), "fmr": None}
         for row in np.argsort(-vectors @ vectors[0])
     ]
     assert status == 0
@@ -32,7 +32,7 @@ def test_json_and_text_list_each_querys_matches(command, out, folder, faces, tmp
     _, printed, progress = command("search", out / "descriptors.zarr", *queries[1:], "--top=1", "--quiet")
     query, match, failure = printed.splitlines()
     assert (query, failure, progress) == (queries[1], f"{queries[2]}: the file is empty", "")
-    assert {"name": match.split()[1], "score": float(match.split()[0])} == best[1]
+    assert {"name": match.split()[1], "score": float(match.split()[0]), "fmr": None} == best[1]
 
 
 def test_all_writes_a_store(command, out, tmp_path):

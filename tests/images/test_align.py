@@ -76,7 +76,7 @@ def test_fine_stripes_shrink_to_flat_grey(how, rows):
 @pytest.mark.parametrize(
     ("shape", "how", "eyes", "reason"),
     [
-        ((112, 92), "lfw", None, "92×112 pixels, not LFW's 250×250: use --align crop"),
+        ((112, 92), "lfw", None, "92×112 pixels, not LFW's 250×250: use --align detect .* --align crop"),
         ((7, 92), "crop", None, "too small"),
         ((112, 92), "eyes", None, "missing"),
         ((112, 92), "eyes", [(30, 50), (np.nan, 50)], "missing"),

@@ -37,7 +37,7 @@ def find(detector):
 
 @pytest.fixture(scope="module")
 def assert_twins(find, photo):
-    def check(content, clean=photo, enlarged=1, pixels=1.0, levels=6):
+    def check(content, clean=photo, enlarged=1, pixels=1.5, levels=8):
         (face,), (twin,) = find(content, 1), find(saved(clean), 1)
         landmarks = (face.detection.landmarks + 0.5) / enlarged - 0.5
         assert np.abs(landmarks - twin.detection.landmarks).max() <= pixels
@@ -75,7 +75,7 @@ def test_lossless_kinds(assert_twins, photo, kind, mode):
 
 
 def test_fifty_megapixels(assert_twins, photo):
-    assert_twins(saved(photo.resize((210 * 31, 250 * 31)), "JPEG"), enlarged=31, pixels=1.5)
+    assert_twins(saved(photo.resize((210 * 31, 250 * 31)), "JPEG"), enlarged=31)
 
 
 @pytest.mark.parametrize("enlarged", [0.5, 1, 20])

@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from dface.errors import InputError
+from dface.images.entries import Entry
 from dface.images.sources import list_source
 
 
@@ -72,7 +73,7 @@ def test_names_are_unique_utf8_whatever_the_file_names(tmp_path):
     touch(tmp_path, os.fsdecode(b"\xe9/1.jpg"), os.fsdecode(b"\xe8/1.jpg"), "%E9/1.jpg")
     images = list_source(tmp_path)
     assert images["name"].tolist() == ["%E8/1.jpg", "%E9/1.jpg", "%E9~/1.jpg"]
-    assert len({Path(file).stat().st_ino for file in images["file"]}) == 3
+    assert len({Path(Entry.parse(file).place).stat().st_ino for file in images["file"]}) == 3
 
 
 def test_an_unreadable_subfolder_is_an_error(tmp_path, monkeypatch):

@@ -89,7 +89,7 @@ def test_the_same_source_runs_on_narrower_processors(processor, features, regist
     }
     script = (
         f"import sys, pytest; from dface.kernels import simd; assert simd.REGISTER_BYTES == {register_bytes}; "
-        "sys.exit(pytest.main(['-q', '-k', 'exact or reference or gradient', *sys.argv[1:]]))"
+        "sys.exit(pytest.main(['-q', '-n0', '-k', 'exact or reference or gradient', *sys.argv[1:]]))"
     )
     files = [
         __file__,

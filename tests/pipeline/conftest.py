@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import dface
-from dface.pipeline import encode, ingest
+from dface.images import placing
+from dface.pipeline import encode
 from tests.helpers import SMALL
 
 
@@ -47,7 +48,7 @@ def first_run(folder, tmp_path_factory):
 def gallery(first_run, tmp_path, monkeypatch):
     shutil.copytree(first_run, tmp_path, dirs_exist_ok=True)
     gallery = Gallery(tmp_path / "images", tmp_path / "out")
-    read_all, read_canvases = ingest.read_all, encode.read_canvases
+    read_all, read_canvases = placing.read_all, encode.read_canvases
 
     def note_reading(files):
         gallery.read.extend(Path(file).name for file in files)
@@ -57,6 +58,6 @@ def gallery(first_run, tmp_path, monkeypatch):
         gallery.encoded.extend(rows)
         return read_canvases(faces, rows, digests)
 
-    monkeypatch.setattr(ingest, "read_all", note_reading)
+    monkeypatch.setattr(placing, "read_all", note_reading)
     monkeypatch.setattr(encode, "read_canvases", note_encoding)
     return gallery

@@ -186,7 +186,7 @@ def test_a_manifest_gives_the_eyes_and_landmarks_that_an_image_lacks(folder, tmp
     np.testing.assert_allclose(found["score"], -np.sort(-vectors @ vectors.T), atol=1e-4)
     with pytest.raises(InputError, match="no eye positions"):
         search(store, files[0])
-    with pytest.raises(InputError, match="no left_eye_x"):
+    with pytest.raises(InputError, match="gives no left_eye"):
         search(store, files[0], align="lfw")
 
 
@@ -205,7 +205,7 @@ def test_the_model_is_the_one_given_or_beside_the_store_or_where_it_was(out, fol
     metadata = shutil.copytree(out / "model.zarr", tmp_path / "model.zarr") / "zarr.json"
     assert best() == name
     metadata.write_text(metadata.read_text().replace(dface.info(out / "model.zarr")["fingerprint"], "another"))
-    with pytest.raises(StoreError, match="is not the model that made"):
+    with pytest.raises(StoreError, match="is not the model store that made"):
         best()
 
 

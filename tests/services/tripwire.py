@@ -35,6 +35,8 @@ class Tripwire:
         return [path for path in self._log.read_text().splitlines() if f"/{variable}/c/" in path]
 
     def _pass(self, path):
+        if "/done/" in path:  # the client's marks, which are named for the steps
+            return
         for armed in self.folder.glob("*.armed"):
             with suppress(FileNotFoundError):  # another process was first
                 send, after = map(int, armed.read_text().split())
