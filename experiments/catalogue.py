@@ -25,7 +25,7 @@ TABLE_1_FILTERS = {
     "rica48": {"filters": "rica", "n_filters": 48},
 }
 _RAW = {"components": "raw", "flip": False}
-_CURVE = {"components": [50, 100, 200, 400, 900, 1500, 2000, 3000], "flip": False}
+_CURVE = {"components": [50, 100, 200, 400, 900, 1500, 2000, 3000], "flip": False, "sample": 4000}
 _BETAS = [0.2, 0.3, 0.4, 0.5, 0.6]
 _VIEW_2 = ["raw", 400, 900, 3000]
 _UTKFACE = {"align": "crop", "label": "age_group"}

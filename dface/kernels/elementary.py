@@ -13,10 +13,16 @@ _ATANH_SERIES = tuple(1 / power for power in range(13, 0, -2))
 
 
 @step
+def rint(x: Vector) -> Vector:
+    """The nearest whole numbers, for |x| < 2²²."""
+    return (x + _WHOLE) - _WHOLE
+
+
+@step
 def exp(x: Vector) -> Vector:
     """``exp(x)`` for x ≤ 0."""
     exponent = simd.maximum(x * _LOG2_E, -100.0)
-    whole = (exponent + _WHOLE) - _WHOLE
+    whole = rint(exponent)
     return _polynomial(exponent - whole, _EXP2_SERIES) * simd.power_of_two(whole)
 
 

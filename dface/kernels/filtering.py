@@ -1,4 +1,8 @@
-"""Unit-length filter responses of the patches of small images."""
+"""Unit-length filter responses of the patches of small images.
+
+A filter that sums to zero sees only the steps between neighboring pixels: those along each row of a patch, and
+those down its last column. It is applied to these, so that a flat patch's response is exactly zero.
+"""
 
 import numpy as np
 
@@ -6,9 +10,7 @@ from dface.arrays import Floats, Integers, Pixels
 from dface.kernels import simd
 from dface.kernels.compiling import kernel, step
 from dface.kernels.layout import aligned_zeros, pad_columns, round_up
-from dface.kernels.simd import LANES, load, splat, store
-
-_TEAM = 4  # patches that share each load of weights
+from dface.kernels.simd import LANES, TEAM, load, splat, store
 
 
 def unit_responses(images: Pixels, filters: Floats) -> Floats:
@@ -18,38 +20,42 @@ def unit_responses(images: Pixels, filters: Floats) -> Floats:
     vectors. Each row has unit length, except that a flat patch gives zeros.
     """
     n_images, height, width = images.shape
-    size = filters.shape[-1]
+    size, pixels = filters.shape[-1], images.ravel()
+    steps = np.empty((2, len(pixels)), np.float32)  # to the right, and downwards
+    for direction, stride in zip(steps, (1, width), strict=True):
+        np.subtract(pixels[:-stride], pixels[stride:], out=direction[:-stride], dtype=np.float32)
+    # Summing by parts, a step weighs as much as all the pixels that lie before it.
+    along = filters.cumsum(axis=2, dtype=np.float64)
+    weights = np.hstack([along[:, :, :-1].reshape(len(filters), -1), along[:, :-1, -1].cumsum(axis=1)])
     places = np.arange(height * width, dtype=np.uint64).reshape(height, width)
-    taps = places[:size, :size].ravel()
+    taps = np.append(places[:size, : size - 1], len(pixels) + places[: size - 1, size - 1])
     corners = np.arange(n_images, dtype=np.uint64)[:, None, None] * places.size
     corners = (corners + places[: height - size + 1, : width - size + 1]).ravel()
-    weights = pad_columns(filters.reshape(len(filters), -1).T)
-    whole_teams = np.resize(corners, round_up(len(corners), _TEAM))
-    responses = aligned_zeros((len(whole_teams), weights.shape[1]), np.float32)
-    _respond(images.astype(np.float32).ravel(), whole_teams, taps, weights, responses)
+    whole_teams = np.resize(corners, round_up(len(corners), TEAM))
+    responses = aligned_zeros((len(whole_teams), round_up(len(filters), LANES)), np.float32)
+    _respond(steps.ravel(), whole_teams, taps, pad_columns(weights.T), responses)
     return responses[: len(corners)]
 
 
 @kernel
-def _respond(pixels: Floats, corners: Integers, taps: Integers, weights: Floats, responses: Floats) -> None:
+def _respond(steps: Floats, corners: Integers, taps: Integers, weights: Floats, responses: Floats) -> None:
     width = weights.shape[1]
-    centre = taps[len(taps) // 2]
-    for first in range(0, len(corners), _TEAM):
-        p, q, r, s = corners[first], corners[first + 1], corners[first + 2], corners[first + 3]
+    for first in range(0, len(corners), TEAM):
+        p, q, r = steps[corners[first] :], steps[corners[first + 1] :], steps[corners[first + 2] :]
+        s, t, u = steps[corners[first + 3] :], steps[corners[first + 4] :], steps[corners[first + 5] :]
         for column in range(0, width, LANES):
-            a = b = c = d = splat(np.float32(0), LANES)
+            a = b = c = d = e = f = splat(np.float32(0), LANES)
             for place, tap in enumerate(taps):
                 weight = load(weights, place * width + column, LANES)
-                # Taking the centre pixel off changes no response, but makes a flat patch's exactly zero.
-                a = simd.multiply_add(splat(pixels[p + tap], LANES) - pixels[p + centre], weight, a)
-                b = simd.multiply_add(splat(pixels[q + tap], LANES) - pixels[q + centre], weight, b)
-                c = simd.multiply_add(splat(pixels[r + tap], LANES) - pixels[r + centre], weight, c)
-                d = simd.multiply_add(splat(pixels[s + tap], LANES) - pixels[s + centre], weight, d)
-            store(responses, first * width + column, a)
-            store(responses, (first + 1) * width + column, b)
-            store(responses, (first + 2) * width + column, c)
-            store(responses, (first + 3) * width + column, d)
-        for row in range(first, first + _TEAM):
+                a = simd.multiply_add(weight, p[tap], a)
+                b = simd.multiply_add(weight, q[tap], b)
+                c = simd.multiply_add(weight, r[tap], c)
+                d = simd.multiply_add(weight, s[tap], d)
+                e = simd.multiply_add(weight, t[tap], e)
+                f = simd.multiply_add(weight, u[tap], f)
+            for member, sums in enumerate((a, b, c, d, e, f)):
+                store(responses, (first + member) * width + column, sums)
+        for row in range(first, first + TEAM):
             _scale_to_unit(responses, row * width, (row + 1) * width)
 
 

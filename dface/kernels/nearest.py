@@ -2,13 +2,15 @@
 
 For one feature, the nearest words are those with the highest score ``f·w − |w|²/2``. The search
 
-1. scores every word roughly, in bytes, which takes a quarter of the work that floats would;
-2. finds a bar that at least k rough scores reach, from the best score in each of a few groups of words;
+1. scores every word roughly, in bytes, which takes a quarter of the work that floats would, and keeps the high
+   byte of each score as its grade;
+2. finds a bar that at least k grades reach, from the best grade in each of a few groups of words;
 3. lowers the bar by what rounding to bytes can have cost, and lists the words that reach it;
-4. measures and ranks those few in float32;
+4. measures those few in float32, and chooses the nearest k;
 5. checks that no word under the bar can beat the k-th, or else lowers the bar and goes back to 3.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +18,14 @@ import numpy as np
 from dface.arrays import Floats, Integers
 from dface.kernels import simd
 from dface.kernels.compiling import kernel, step
+from dface.kernels.elementary import rint
 from dface.kernels.layout import aligned_zeros, pad_columns, round_up
-from dface.kernels.simd import LANES, Vector, load, splat, store
+from dface.kernels.narrow import DEPTH, Lane, add_byte_products, high_bytes, to_lanes
+from dface.kernels.simd import LANES, TEAM, Vector, load, splat, store
 
-TILE = simd.REGISTER_BYTES  # words scored at once: two registers of int16
-_TILE_PAIRS = TILE // 2  # int32 lanes of the same width
-TEAM = 4  # features that share each load of words
-_RANK_LANES = 2 * LANES
-_NO_SCORE = -32768  # of the padding after the last word
+TILE = simd.REGISTER_BYTES  # words scored at once, for a team of features: their grades fill a register
+_GRADE = 256  # scores to a grade
+_NO_GRADE = -128  # of the padding after the last word
 # Features and words are scaled to at most this length, and features are shifted by it to be unsigned.
 # It is the most at which a pair of products stays within int16.
 _BYTE_RADIUS = 115
@@ -33,53 +35,56 @@ class WordIndex(NamedTuple):
     """A codebook laid out for the search. `index_words` makes it."""
 
     words: Floats  # (word, dimension), padded to whole vectors
-    rough: Integers  # (tile, pair of dimensions, word, 2), int8
-    start: Integers  # (word,), int16: the part of a rough score that no feature changes
+    rough: Integers  # (tile, part, word): each `Lane` holds the bytes of a few dimensions
+    start: Integers  # (word,): the part of a rough score that no feature changes
     radius: float  # that no scaled feature or word exceeds
     scale: float  # from a feature's units to a byte's
     worst_rounding: float  # the farthest that rounding has moved a scaled word
 
 
 class Neighbors(NamedTuple):
-    """Each feature's nearest words, the nearest first. Both arrays are (feature, k)."""
+    """Each feature's nearest words, the nearest first and the rest in no order. Both arrays are (feature, k)."""
 
     words: Integers
     distances: Floats
 
+    def in_order(self) -> "Neighbors":
+        order = np.argsort(self.distances, axis=1)
+        return Neighbors(*(np.take_along_axis(values, order, axis=1) for values in self))
+
 
 class _Scratch(NamedTuple):
-    pairs: Integers  # (pair, TEAM), int32: each pair of a feature's bytes twice, as 32 bits broadcast fastest
+    rounded: Integers  # (TEAM, part): the features' bytes
     square: Floats  # (TEAM,): squared length of the scaled feature
     slack: Floats  # (TEAM,): how far a rough score can be from the true one
-    scores: Integers  # (TEAM, word)
+    grades: Integers  # (tile, TEAM, TILE)
     bests: Integers  # (stripe, TEAM, TILE): each lane of each stripe of tiles is a group
     bars: Integers  # (TEAM,)
     masks: Integers  # of the words in a tile that are still to be listed
     firsts: Integers  # the first word of each mask's tile
     listed: Integers
     squares: Floats  # squared distances of the listed words
-    ranks: Integers
-    ties: Integers
-    ranked_words: Integers
-    ranked_squares: Floats
+    chosen: Integers
+    chosen_squares: Floats
 
 
 def index_words(codebook: Floats, radius: float = 1.0) -> WordIndex:
     """Lay out a (word, dimension) codebook for features that are no longer than ``radius``."""
     words = pad_columns(codebook)
-    n_words, n_pairs = len(words), (codebook.shape[1] + 1) // 2
+    n_words, depth = len(words), round_up(codebook.shape[1], DEPTH)
     lengths = np.sqrt(np.einsum("ij,ij->i", words, words, dtype=np.float64))
     # In thousands of dimensions rounding lengthens a vector, so that whole scores need more room.
     byte_radius = np.clip(160 - np.sqrt(words.shape[1]) / 2, 84, _BYTE_RADIUS)
     scale = byte_radius / max(radius, lengths.max(), 1e-30)
-    scaled = words[:, : 2 * n_pairs] * scale
+    scaled = words[:, :depth] * scale
     rounded = np.rint(scaled)
 
-    padded = np.zeros((round_up(n_words, TILE), 2 * n_pairs), np.int8)
+    padded = np.zeros((round_up(n_words, TILE), depth), np.int8)
     padded[:n_words] = rounded
-    rough = aligned_zeros((len(padded) // TILE, n_pairs, TILE), np.int16)
-    rough[:] = padded.view(np.int16).reshape(-1, TILE, n_pairs).swapaxes(1, 2)
-    start = np.full(len(padded), _NO_SCORE, np.int16)
+    rough = aligned_zeros((len(padded) // TILE, depth // DEPTH, TILE), Lane)
+    rough[:] = padded.view(Lane).reshape(len(rough), TILE, -1).swapaxes(1, 2)
+    start = aligned_zeros((len(padded),), Lane)
+    start[n_words:] = _NO_GRADE * _GRADE
     # This may wrap around, as may the partial sums. A whole score fits, so it comes out right.
     start[:n_words] = np.rint(-((scale * lengths) ** 2) / 2 - _BYTE_RADIUS * rounded.sum(axis=1)).astype(int)
     worst_rounding = np.linalg.norm(scaled - rounded, axis=1).max()
@@ -98,25 +103,23 @@ def nearest_words(features: Floats, index: WordIndex, k: int) -> Neighbors:
 
 
 def _make_scratch(index: WordIndex, k: int) -> _Scratch:
-    n_tiles, n_pairs, _ = index.rough.shape
-    room = n_tiles * TILE + _RANK_LANES  # whole vectors are read past the last word listed
+    n_tiles = len(index.rough)
+    room = n_tiles * TILE + LANES  # whole vectors are read past the last word listed
     # With three groups or more for each word sought, few of those words share a group.
     n_stripes = min(round_up(3 * k, TILE) // TILE, n_tiles)
     return _Scratch(
-        pairs=np.zeros((n_pairs, TEAM), np.int32),
+        rounded=np.zeros((TEAM, index.words.shape[1] // DEPTH), np.int32),
         square=np.zeros(TEAM),
         slack=np.zeros(TEAM),
-        scores=aligned_zeros((TEAM, n_tiles * TILE), np.int16),
-        bests=aligned_zeros((n_stripes, TEAM, TILE), np.int16),
+        grades=aligned_zeros((n_tiles, TEAM, TILE), np.int8),
+        bests=aligned_zeros((n_stripes, TEAM, TILE), np.int8),
         bars=np.zeros(TEAM, np.int64),
         masks=np.zeros(room, np.int64),
         firsts=np.zeros(room, np.int32),
         listed=np.zeros(room, np.int32),
         squares=aligned_zeros((room,), np.float32),
-        ranks=aligned_zeros((room,), np.int32),
-        ties=aligned_zeros((room,), np.int32),
-        ranked_words=np.zeros(room, np.int32),
-        ranked_squares=np.zeros(room, np.float32),
+        chosen=np.zeros(room, np.int32),
+        chosen_squares=np.zeros(room, np.float32),
     )
 
 
@@ -134,64 +137,64 @@ def _search(features: Floats, index: WordIndex, scratch: _Scratch, found: Neighb
         for member in range(members):
             _settle(features, first + member, index, scratch, member, k)
             for rank in range(k):
-                found.words[first + member, rank] = scratch.ranked_words[rank]
+                found.words[first + member, rank] = scratch.chosen[rank]
             for rank in range(k):
-                found.distances[first + member, rank] = np.sqrt(scratch.ranked_squares[rank])
+                found.distances[first + member, rank] = np.sqrt(scratch.chosen_squares[rank])
     return True
 
 
 @step
 def _round_feature(features: Floats, feature: int, index: WordIndex, scratch: _Scratch, member: int) -> None:
     """Turn a feature into bytes, and bound the error of its rough scores by Cauchy–Schwarz."""
-    square = rounding = 0.0
-    for pair in range(len(scratch.pairs)):
-        x, y = features[feature, 2 * pair] * index.scale, features[feature, 2 * pair + 1] * index.scale
-        low, high = int(x + (_BYTE_RADIUS + 0.5)), int(y + (_BYTE_RADIUS + 0.5))
-        scratch.pairs[pair, member] = (low + (high << 8)) * 0x10001
-        square += x * x + y * y
-        rounding += (x + _BYTE_RADIUS - low) ** 2 + (y + _BYTE_RADIUS - high) ** 2
-    moved = np.sqrt(rounding)
+    width = features.shape[1]
+    squares = roundings = splat(np.float32(0), LANES)
+    for column in range(0, width, LANES):
+        scaled = load(features, feature * width + column, LANES) * index.scale
+        rounded = rint(scaled)
+        store(scratch.rounded, (member * width + column) // DEPTH, to_lanes(rounded + _BYTE_RADIUS))
+        squares = simd.multiply_add(scaled, scaled, squares)
+        roundings = simd.multiply_add(scaled - rounded, scaled - rounded, roundings)
+    square, moved = simd.total(squares), np.sqrt(simd.total(roundings))
     scratch.square[member] = square
-    # The 1 covers the rounding of `index.start` and of the float32 distances.
+    # The 1 covers the rounding of `index.start` and of float32.
     scratch.slack[member] = moved * index.radius + (np.sqrt(square) + moved) * index.worst_rounding + 1
 
 
 @step
 def _score_roughly(index: WordIndex, scratch: _Scratch) -> None:
     """Score every word for the whole team. This is where the multiplications are."""
-    n_tiles, n_pairs, _ = index.rough.shape
+    n_tiles, n_parts, _ = index.rough.shape
+    p, q, r = scratch.rounded[0], scratch.rounded[1], scratch.rounded[2]
+    s, t, u = scratch.rounded[3], scratch.rounded[4], scratch.rounded[5]
     for position in range(0, scratch.bests.size, TILE):
-        store(scratch.bests, position, splat(np.int16(_NO_SCORE), TILE))
+        store(scratch.bests, position, splat(np.int8(_NO_GRADE), TILE))
     stripe = 0
     for tile in range(n_tiles):
-        a = b = c = d = load(index.start, tile * TILE, TILE)
-        for pair in range(n_pairs):
-            words = load(index.rough, (tile * n_pairs + pair) * TILE, TILE)
-            a = a + simd.multiply_pairs(splat(scratch.pairs.flat[pair * TEAM], _TILE_PAIRS), words)
-            b = b + simd.multiply_pairs(splat(scratch.pairs.flat[pair * TEAM + 1], _TILE_PAIRS), words)
-            c = c + simd.multiply_pairs(splat(scratch.pairs.flat[pair * TEAM + 2], _TILE_PAIRS), words)
-            d = d + simd.multiply_pairs(splat(scratch.pairs.flat[pair * TEAM + 3], _TILE_PAIRS), words)
-        _keep_scores(scratch, tile, stripe, 0, a)
-        _keep_scores(scratch, tile, stripe, 1, b)
-        _keep_scores(scratch, tile, stripe, 2, c)
-        _keep_scores(scratch, tile, stripe, 3, d)
+        a = b = c = d = e = f = load(index.start, tile * TILE, TILE)
+        for part in range(n_parts):
+            words = load(index.rough, (tile * n_parts + part) * TILE, TILE)
+            a = add_byte_products(words, p[part], a)
+            b = add_byte_products(words, q[part], b)
+            c = add_byte_products(words, r[part], c)
+            d = add_byte_products(words, s[part], d)
+            e = add_byte_products(words, t[part], e)
+            f = add_byte_products(words, u[part], f)
+        for member, grades in enumerate(
+            (high_bytes(a), high_bytes(b), high_bytes(c), high_bytes(d), high_bytes(e), high_bytes(f))
+        ):
+            store(scratch.grades, (tile * TEAM + member) * TILE, grades)
+            position = (stripe * TEAM + member) * TILE
+            store(scratch.bests, position, simd.maximum(grades, load(scratch.bests, position, TILE)))
         stripe = stripe + 1 if stripe + 1 < len(scratch.bests) else 0
 
 
 @step
-def _keep_scores(scratch: _Scratch, tile: int, stripe: int, member: int, scores: Vector) -> None:
-    store(scratch.scores, member * scratch.scores.shape[1] + tile * TILE, scores)
-    position = (stripe * TEAM + member) * TILE
-    store(scratch.bests, position, simd.maximum(scores, load(scratch.bests, position, TILE)))
-
-
-@step
 def _find_bars(scratch: _Scratch, k: int) -> None:
-    """For each of the team, a high score that the bests of k groups reach."""
+    """For each of the team, the highest grade that the bests of k groups reach."""
     for member in range(TEAM):
-        scratch.bars[member] = simd.highest(load(scratch.bests, member * TILE, TILE)) if k == 1 else _NO_SCORE
-    # Bisect, from the highest bit to one that is small beside the slack. The team hides each step's latency.
-    for bit in range(15, 4 if k > 1 else 15, -1):
+        scratch.bars[member] = simd.highest(load(scratch.bests, member * TILE, TILE)) if k == 1 else _NO_GRADE
+    # Bisect, a bit at a time. The team hides each step's latency.
+    for bit in range(7 if k > 1 else -1, -1, -1):
         for member in range(TEAM):
             trial, reached = scratch.bars[member] + (1 << bit), 0
             for stripe in range(len(scratch.bests)):
@@ -202,30 +205,30 @@ def _find_bars(scratch: _Scratch, k: int) -> None:
 
 @step
 def _settle(features: Floats, feature: int, index: WordIndex, scratch: _Scratch, member: int, k: int) -> None:
-    """Rank words for one feature until the first k are certain."""
-    slack = scratch.slack[member]
+    """Choose words for one feature until they are certain."""
+    slack, square = scratch.slack[member], scratch.square[member]
+    limit = (square - 2 * (scratch.bars[member] * _GRADE - slack)) / index.scale**2
     # Twice the slack is always enough. Real errors are far below their bound, so less nearly always is.
-    bar = scratch.bars[member] - int((1.25 if k == 1 else 1.0) * slack)
+    bar = scratch.bars[member] - int(slack / _GRADE + min(20 / k, 1))
     while True:
-        n_listed = _list_words(scratch, member, max(bar, _NO_SCORE + 1))
+        n_listed = _list_words(scratch, member, max(bar, _NO_GRADE + 1))
         _measure(features, feature, index.words, scratch, n_listed)
-        _rank(scratch, n_listed)
-        kth_score = (scratch.square[member] - scratch.ranked_squares[k - 1] * index.scale**2) / 2
-        if not bar > max(kth_score - slack, _NO_SCORE):
+        kth_score = (square - _choose(scratch, n_listed, k, limit) * index.scale**2) / 2
+        safe_bar = max((kth_score - slack) / _GRADE, _NO_GRADE)
+        if not bar > safe_bar:
             return
-        bar = int(max(kth_score - slack, _NO_SCORE)) - 1
+        bar = math.floor(safe_bar)
 
 
 @step
 def _list_words(scratch: _Scratch, member: int, bar: int) -> int:
-    """List the words whose rough score reaches the bar, with no branch that depends on a score.
+    """List the words whose grade reaches the bar, with no branch that depends on a grade.
 
     Each tile's mask joins a queue, gives up its lowest bit, and joins again. An empty one is written over.
     """
-    n_words = scratch.scores.shape[1]
     n_listed = queued = np.uint64(0)  # unsigned, or Numba tests each index for being negative
-    for first in range(0, n_words, TILE):
-        mask = simd.lanes_reaching(load(scratch.scores, member * n_words + first, TILE), bar)
+    for first in range(0, len(scratch.grades) * TILE, TILE):
+        mask = simd.lanes_reaching(load(scratch.grades, first * TEAM + member * TILE, TILE), bar)
         scratch.masks[queued], scratch.firsts[queued] = mask, first
         queued += np.uint64(mask != 0)
     while n_listed < queued:
@@ -265,18 +268,44 @@ def _square_four(part: Vector, words: Floats, column: int, listed: Integers, fir
 
 
 @step
-def _rank(scratch: _Scratch, n_listed: int) -> None:
-    """Sort the listed words by counting, for each, those that are nearer."""
-    for first in range(0, n_listed, _RANK_LANES):
-        squares = load(scratch.squares, first, _RANK_LANES)
-        ranks = zeros = splat(np.int32(0), _RANK_LANES)
-        for other in range(n_listed):
-            ranks = simd.count_above(squares, scratch.squares[other], ranks)
-        store(scratch.ranks, first, ranks)
-        store(scratch.ties, first, zeros)
+def _choose(scratch: _Scratch, n_listed: int, k: int, limit: float) -> float:
+    """Choose the k nearest of the listed words, whose squares are within ``limit``, and tighten that."""
+    squares, listed = scratch.squares, scratch.listed
+    store(squares, n_listed, splat(np.float32(np.inf), LANES))
+    nearest = _find_least(squares, n_listed)
+    low = squares[nearest]
+    high = low if k == 1 else np.float32(limit)
+    # Bisect until k lie within the middle. Where the k-th ties with the next, the two ends meet instead.
+    middle = (low + high) * np.float32(0.5)
+    while low < middle < high:
+        within = 0
+        for first in range(0, n_listed, LANES):
+            within += simd.count_bits(simd.lanes_reaching(splat(middle, LANES), load(squares, first, LANES)))
+        if within <= k:
+            low = middle
+        if within >= k:
+            high = middle
+        middle = (low + high) * np.float32(0.5)
+    squares[0], squares[nearest] = squares[nearest], squares[0]
+    listed[0], listed[nearest] = listed[nearest], listed[0]
+    taken = np.uint64(0)
     for place in range(n_listed):
-        rank = np.uint32(scratch.ranks[place])
-        slot = np.uint32(rank + scratch.ties[rank])
-        scratch.ties[rank] += 1
-        scratch.ranked_words[slot] = scratch.listed[place]
-        scratch.ranked_squares[slot] = scratch.squares[place]
+        square = squares[place]
+        scratch.chosen[taken], scratch.chosen_squares[taken] = listed[place], square
+        taken += np.uint64(square <= low)
+    for place in range(n_listed if taken < k else 0):
+        scratch.chosen[taken], scratch.chosen_squares[taken] = listed[place], squares[place]
+        taken += np.uint64(squares[place] == high)
+    return float(high)
+
+
+@step
+def _find_least(squares: Floats, count: int) -> int:
+    lows = load(squares, 0, LANES)
+    for first in range(LANES, count, LANES):
+        lows = simd.minimum(lows, load(squares, first, LANES))
+    least, place = splat(simd.lowest(lows), LANES), 0
+    for first in range(0, count, LANES):
+        lanes = simd.lanes_reaching(least, load(squares, first, LANES))
+        place = first + simd.lowest_bit(lanes) if lanes else place
+    return place

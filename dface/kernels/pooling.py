@@ -12,7 +12,7 @@ from dface.kernels.simd import LANES, load, load_some, splat, store
 
 
 def soft_weights(neighbors: Neighbors, k: int, beta: float) -> Floats:
-    """Equation 3: ``exp(−β·d)`` of each feature's k nearest words, scaled to sum to 1. It is (feature, k)."""
+    """Equation 3: ``exp(−β·d)`` of each feature's first k neighbors, scaled to sum to 1. It is (feature, k)."""
     if not 1 <= k <= neighbors.distances.shape[1]:
         raise ValueError(f"{k} neighbors were not searched for")
     weights = aligned_zeros((len(neighbors.distances), round_up(k, LANES)), np.float32)
@@ -49,11 +49,12 @@ def sum_pool(words: Integers, weights: Floats, histograms: Floats) -> None:
 
 
 @kernel
-def smooth(counts: Floats, words: Integers, weights: Floats, histograms: Floats) -> None:
-    """Add each of the (region, word) counts to that word's (word, k) neighbors, by their weights."""
-    for region in range(len(counts)):
-        bins = histograms[region]
-        for word, count in enumerate(counts[region]):
+def smooth(histograms: Floats, words: Integers, weights: Floats, counts: Floats) -> None:
+    """Hand each of the (region, word) bins to that word's (word, k) neighbors, by their weights."""
+    for bins in histograms:
+        for word in range(len(bins)):
+            counts[word], bins[word] = bins[word], 0
+        for word, count in enumerate(counts):
             if count:
                 for rank in range(weights.shape[1]):
                     bins[np.uint32(words[word, rank])] += count * weights[word, rank]

@@ -10,7 +10,8 @@ from dface.arrays import Floats, Integers
 from dface.kernels import simd
 from dface.kernels.compiling import kernel, step
 from dface.kernels.layout import aligned_zeros, round_up
-from dface.kernels.simd import LANES, PANEL, TEAM, add_pair_products, load, splat, store
+from dface.kernels.narrow import add_pair_products
+from dface.kernels.simd import LANES, PANEL, TEAM, load, splat, store
 
 _STRIP = 2048  # numbers of a row, so that a panel stays in a core's own cache
 _LENGTH = 32_767 - np.sqrt(_STRIP) / 2  # which leaves room for rounding

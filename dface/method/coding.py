@@ -26,25 +26,26 @@ class BlockCoder:
     def histograms(self, regions: Pixels, codings: Sequence[Coding]) -> Floats:
         """The (coding, face, word) histograms of (face, row, column) regions. One search serves all codings."""
         histograms = np.zeros((len(codings), len(regions), len(self._index.words)), np.float32)
-        k = max(coding.neighbors if coding.kind == "soft" else 1 for coding in codings)
+        ks = {coding.neighbors for coding in codings if coding.kind == "soft"} or {1}
         for start in range(0, len(regions), _BATCH):
             batch = slice(start, start + _BATCH)
-            neighbors = nearest_words(unit_responses(regions[batch], self._filters), self._index, k)
+            neighbors = nearest_words(unit_responses(regions[batch], self._filters), self._index, max(ks))
+            neighbors = neighbors.in_order() if len(ks) > 1 else neighbors
             for coding, pooled in zip(codings, histograms, strict=True):
                 sum_pool(neighbors.words, _weights(neighbors, coding), pooled[batch])
         for coding, pooled in zip(codings, histograms, strict=True):
             if coding.kind == "fasa":
-                pooled[:] = self._smooth(pooled, coding)
+                self._smooth(pooled, coding)
         return histograms
 
-    def _smooth(self, hard: Floats, coding: Coding) -> Floats:
+    def _smooth(self, histograms: Floats, coding: Coding) -> None:
         """Equation 4: each word hands its count to its own nearest words. That is Sᵀh, which keeps the mass."""
         k = coding.neighbors
         if k not in self._neighbors_of_words:
             self._neighbors_of_words[k] = nearest_words(self._index.words, self._index, k)
-        neighbors, smoothed = self._neighbors_of_words[k], np.zeros_like(hard)
-        smooth(hard, neighbors.words, soft_weights(neighbors, k, coding.beta), smoothed)
-        return smoothed
+        neighbors = self._neighbors_of_words[k]
+        counts = np.empty(histograms.shape[1], np.float32)
+        smooth(histograms, neighbors.words, soft_weights(neighbors, k, coding.beta), counts)
 
 
 def make_coder(filters: Floats, codebook: Floats, recipe: Recipe) -> BlockCoder | PatternCoder:
@@ -57,10 +58,10 @@ def _weights(neighbors: Neighbors, coding: Coding) -> Floats:
     return np.ones((len(neighbors.words), 1), np.float32)
 
 
-def hellinger(histograms: Floats, n_blocks: int) -> Floats:
+def hellinger(histograms: Floats, n_blocks: int, out: Floats | None = None) -> Floats:
     """One block's part of the square root of the L1-normalised descriptor, for (..., word) histograms.
 
     All blocks hold the same mass, so none needs the others to be normalised.
     """
-    shares = histograms / (histograms.sum(axis=-1, keepdims=True) * np.float32(n_blocks))
+    shares = np.divide(histograms, histograms.sum(axis=-1, keepdims=True) * np.float32(n_blocks), out=out)
     return np.sqrt(shares, out=shares)  # type: ignore[no-any-return]

@@ -13,11 +13,10 @@ _STRIP = 256
 def eigenvectors(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """As `leading_eigenvectors`, which it leaves the work to where that is quicker."""
     n = len(matrix)
-    next_check = 2 * count + 12 * _BLOCK
-    if 2 * next_check > n:
+    if not _pays(n, count):
         return leading_eigenvectors(matrix, count)
     _mirror(matrix)
-    room = 2 * n // 3
+    room, next_check = 2 * n // 3, _least_basis(count)
     # The rows of `basis` are orthonormal, and `reduced` is the matrix in that basis.
     basis, reduced = np.empty((room, n), np.float32), np.zeros((room, room), np.float32)
     remainder = np.random.default_rng(0).standard_normal((_BLOCK, n), np.float32)
@@ -36,6 +35,20 @@ def eigenvectors(matrix: Floats, count: int) -> tuple[Floats, Floats]:
                 return values, mixtures @ basis[:size]
             next_check = size + size // 5
     return leading_eigenvectors(matrix, count)
+
+
+def numbers_held(n: int, count: int) -> int:
+    """About the most that `eigenvectors` has in memory, the matrix included."""
+    size = 1.5 * _least_basis(count)
+    return int(n * n + n * size + 4 * size**2 if _pays(n, count) else 3 * n * n) + n * count
+
+
+def _least_basis(count: int) -> int:
+    return 2 * count + 12 * _BLOCK
+
+
+def _pays(n: int, count: int) -> bool:
+    return 2 * _least_basis(count) <= n
 
 
 def _orthonormal(rows: Floats) -> Floats:

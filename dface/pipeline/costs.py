@@ -10,6 +10,7 @@ import numpy as np
 
 from dface.errors import DfaceError
 from dface.method.blocks import count_blocks, region_shape
+from dface.method.lanczos import numbers_held
 from dface.pipeline.encode import MAX_CHUNK_SIZE
 from dface.pipeline.workers import Workers
 from dface.recipe import CANVAS, Recipe
@@ -41,7 +42,8 @@ def fit_need(n_faces: int, recipe: Recipe, model: Store, refit: bool) -> Need:
     n, n_blocks = min(n_faces, recipe.sample), count_blocks(recipe)
     width, patch_bytes = likely_components(n, recipe), recipe.patches * recipe.patch_size**2
     gram = _FLOAT * n * n * (recipe.reduction != "raw")
-    memory = max(gram + 3 * _FLOAT * n * width, 24 * patch_bytes, _FLOAT * (2 * n + 2 * width) * recipe.words)
+    decomposing = _FLOAT * numbers_held(n, width) if gram else 0
+    memory = max(decomposing, 24 * patch_bytes, _FLOAT * (2 * n + 2 * width) * recipe.words)
     scratch = n_blocks * (n * (_FLOAT * recipe.words + math.prod(region_shape(recipe))) + patch_bytes) + gram
     work = Store(f"{model}.work")
     already = work.filesystem.du(work.path) if work.exists() else 0

@@ -111,4 +111,4 @@ def _describe(
 ) -> None:
     coder = make_coder(vocabulary.read("filters", block), vocabulary.read("codebook", block), recipe)
     for coding, histograms in enumerate(coder.histograms(sample.read("regions", (block, tile)), codings)):
-        sample.write("features", (coding, block, tile), hellinger(histograms, count_blocks(recipe)))
+        sample.write("features", (coding, block, tile), hellinger(histograms, count_blocks(recipe), out=histograms))

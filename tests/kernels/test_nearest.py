@@ -18,7 +18,8 @@ def assert_exact(features, words, k):
     found = nearest_words(features, index_words(words, radius), k)
     distances = cdist(features, words)
     close = {"rtol": 1e-5, "atol": 1e-6 * radius}
-    np.testing.assert_allclose(found.distances, np.sort(distances, axis=1)[:, :k], **close)
+    np.testing.assert_allclose(found.in_order().distances, np.sort(distances, axis=1)[:, :k], **close)
+    assert not found.distances.argmin(axis=1).any()
     np.testing.assert_allclose(np.take_along_axis(distances, found.words, axis=1), found.distances, **close)
     assert all(len(set(row)) == k for row in found.words)
 

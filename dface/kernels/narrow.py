@@ -1,0 +1,91 @@
+"""Dot products of vectors of 8- and 16-bit integers: the one place where processors are told apart by name."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from dface.kernels.lowering import INT8, INT16, INT32, Emitter, VectorType, emits, operation
+from dface.kernels.simd import FEATURES, REGISTER_BYTES
+
+# How many products of bytes one instruction sums into a lane, which is as wide as those bytes.
+DEPTH = 4 if REGISTER_BYTES == 64 and "+avx512vnni" in FEATURES else 2
+Lane = np.int32 if DEPTH == 4 else np.int16
+_PAIRS = {64: "avx512.pmaddubs.w.512", 32: "avx2.pmadd.ub.sw", 16: "ssse3.pmadd.ub.sw.128"}[REGISTER_BYTES]
+
+
+def _as_bytes(e: Emitter, vector: Any) -> Any:
+    return e.builder.bitcast(vector, ir.VectorType(INT8, vector.type.count * vector.type.element.width // 8))
+
+
+@operation
+def to_lanes(_: Any, numbers: Any) -> Any:
+    """Floats that hold unsigned bytes, as int32 of `DEPTH` bytes each. Two are repeated, to fill the four."""
+    order = [first + byte % DEPTH for first in range(0, numbers.lanes, DEPTH) for byte in range(4)]
+
+    def emit(e: Emitter) -> Any:
+        whole = e.builder.fptosi(e.values[0], ir.VectorType(INT32, numbers.lanes))
+        narrow = e.builder.trunc(whole, ir.VectorType(INT8, numbers.lanes))
+        return e.builder.bitcast(e.pick(narrow, narrow, order), e.result)
+
+    return emits(VectorType(types.int32, numbers.lanes // DEPTH)(numbers), emit)
+
+
+@operation
+def add_byte_products(_: Any, signed: Any, unsigned: Any, sums: Any) -> Any:
+    """``sums``, plus the dot product of each `Lane`'s signed bytes with one int32 of `to_lanes`.
+
+    No dot product may leave the range of a lane. The sums may wrap around.
+    """
+    lanes = REGISTER_BYTES // DEPTH
+
+    def in_register(e: Emitter, left: Any, right: Any, total: Any) -> Any:
+        # LLVM does not find these instructions by itself.
+        if DEPTH == 4:
+            return e.call("x86.avx512.vpdpbusd.512", total.type, total, left, right)
+        left, right = _as_bytes(e, left), _as_bytes(e, right)
+        if "+ssse3" in FEATURES:
+            return e.builder.add(total, e.call(f"x86.{_PAIRS}", total.type, left, right))
+        for byte in range(DEPTH):
+            x, y = (e.pick(side, side, range(byte, REGISTER_BYTES, DEPTH)) for side in (left, right))
+            total = e.builder.add(
+                total, e.builder.mul(e.builder.zext(x, total.type), e.builder.sext(y, total.type))
+            )
+        return total
+
+    def emit(e: Emitter) -> Any:
+        left, parts = e.vector(1, VectorType(types.int32, REGISTER_BYTES // 4)), []
+        for first in range(0, sums.lanes, lanes):
+            right, total = (e.pick(e.values[k], e.values[k], range(first, first + lanes)) for k in (0, 2))
+            parts.append(in_register(e, left, right, total))
+        while len(parts) > 1:
+            parts = [e.pick(a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        return parts[0]
+
+    return emits(sums(signed, unsigned, sums), emit)
+
+
+@operation
+def high_bytes(_: Any, sums: Any) -> Any:
+    """``sums // 256`` as int8, for a vector of `Lane` that int16 could hold."""
+
+    def emit(e: Emitter) -> Any:
+        every = _as_bytes(e, e.values[0])
+        return e.pick(every, every, range(1, every.type.count, DEPTH))
+
+    return emits(VectorType(types.int8, sums.lanes)(sums), emit)
+
+
+@operation
+def add_pair_products(_: Any, first: Any, second: Any, sums: Any) -> Any:
+    """``sums``, plus the dot product of each two int32 lanes, read as pairs of int16."""
+
+    def emit(e: Emitter) -> Any:
+        wide = ir.VectorType(INT32, 2 * sums.lanes)
+        halves = (e.builder.bitcast(e.vector(k, sums), ir.VectorType(INT16, 2 * sums.lanes)) for k in range(2))
+        products = e.builder.mul(*(e.builder.sext(half, wide) for half in halves))
+        dots = e.builder.add(*(e.pick(products, products, range(k, 2 * sums.lanes, 2)) for k in range(2)))
+        return e.builder.add(e.values[2], dots)
+
+    return emits(sums(first, second, sums), emit)
