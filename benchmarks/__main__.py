@@ -4,6 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 from benchmarks import codebook, command, encoding, memory, photos, scaling, scheduler, search
 from benchmarks.bench import Bench
 
@@ -16,6 +18,9 @@ parser.add_argument("work", type=Path, help="a folder for the stores, which late
 parser.add_argument("names", nargs="*", metavar="name", help=f"{', '.join(BENCHMARKS)}; by default all")
 arguments = parser.parse_args()
 bench = Bench(arguments.images, arguments.work)
+# An old OpenBLAS falls back to slow kernels on a new processor, which would flatter dface.
+blas = {pool["version"]: pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
+print(json.dumps({"blas": blas}), flush=True)
 for name in arguments.names or BENCHMARKS:
     for row in BENCHMARKS[name].measure(bench):
         rounded = {key: float(f"{value:.4g}") if isinstance(value, float) else value for key, value in row.items()}

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.bench import Bench, timed
 from dface.arrays import Floats
-from dface.kernels.filtering import unit_responses
+from dface.kernels.filtering import step_weights, unit_responses
 from dface.method.blocks import cut_regions
 from dface.method.codebook import learn_codebook
 from dface.method.sampling import sample_patches
@@ -42,7 +42,7 @@ def measure(bench: Bench) -> Iterator[dict[str, Any]]:
     recipe = bench.encoder.recipe
     regions = next(islice(cut_regions(bench.faces.read("pixels"), recipe), _BLOCK, None))
     _, filters = reduce_filters(bench.encoder.filters[_BLOCK], recipe)
-    features = unit_responses(sample_patches(regions, _BLOCK, recipe), filters)
+    features = unit_responses(sample_patches(regions, _BLOCK, recipe), step_weights(filters))
 
     def distortion(words: Floats) -> float:
         return float(faiss.knn(features, words, 1)[0].mean())

@@ -4,6 +4,9 @@ A filter that sums to zero sees only the steps between neighboring pixels: those
 those down its last column. It is applied to these, so that a flat patch's response is exactly zero.
 """
 
+import math
+from functools import lru_cache
+
 import numpy as np
 
 from dface.arrays import Floats, Integers, Pixels
@@ -13,28 +16,37 @@ from dface.kernels.layout import aligned_zeros, pad_columns, round_up
 from dface.kernels.simd import LANES, TEAM, load, splat, store
 
 
-def unit_responses(images: Pixels, filters: Floats) -> Floats:
-    """The responses of zero-sum (filter, row, column) filters to every patch of (image, row, column) images.
-
-    The result is (patch, filter), image by image and row by row, with zeros that pad each row to whole
-    vectors. Each row has unit length, except that a flat patch gives zeros.
-    """
-    n_images, height, width = images.shape
-    size, pixels = filters.shape[-1], images.ravel()
-    steps = np.empty((2, len(pixels)), np.float32)  # to the right, and downwards
-    for direction, stride in zip(steps, (1, width), strict=True):
-        np.subtract(pixels[:-stride], pixels[stride:], out=direction[:-stride], dtype=np.float32)
+def step_weights(filters: Floats) -> Floats:
+    """Zero-sum (filter, row, column) filters as (step, filter) weights, with zeros that pad them to whole vectors."""
     # Summing by parts, a step weighs as much as all the pixels that lie before it.
     along = filters.cumsum(axis=2, dtype=np.float64)
-    weights = np.hstack([along[:, :, :-1].reshape(len(filters), -1), along[:, :-1, -1].cumsum(axis=1)])
+    return pad_columns(np.hstack([along[:, :, :-1].reshape(len(filters), -1), along[:, :-1, -1].cumsum(axis=1)]).T)
+
+
+def unit_responses(images: Pixels, weights: Floats) -> Floats:
+    """The responses of filters, as `step_weights`, to every patch of (image, row, column) images.
+
+    The result is (patch, filter), image by image and row by row. Each row has unit length, except that a flat
+    patch gives zeros.
+    """
+    pixels = images.ravel()
+    steps = np.empty((2, len(pixels)), np.float32)  # to the right, and downwards
+    for direction, stride in zip(steps, (1, images.shape[2]), strict=True):
+        np.subtract(pixels[:-stride], pixels[stride:], out=direction[:-stride], dtype=np.float32)
+    corners, taps, n_patches = _places(*images.shape, size=math.isqrt(len(weights) + 1))
+    responses = aligned_zeros((len(corners), weights.shape[1]), np.float32)
+    _respond(steps.ravel(), corners, taps, weights, responses)
+    return responses[:n_patches]
+
+
+@lru_cache(maxsize=4)
+def _places(n_images: int, height: int, width: int, size: int) -> tuple[Integers, Integers, int]:
+    """Where each patch starts, in whole teams; where its steps lie from there; and the number of patches."""
     places = np.arange(height * width, dtype=np.uint64).reshape(height, width)
-    taps = np.append(places[:size, : size - 1], len(pixels) + places[: size - 1, size - 1])
+    taps = np.append(places[:size, : size - 1], n_images * places.size + places[: size - 1, size - 1])
     corners = np.arange(n_images, dtype=np.uint64)[:, None, None] * places.size
     corners = (corners + places[: height - size + 1, : width - size + 1]).ravel()
-    whole_teams = np.resize(corners, round_up(len(corners), TEAM))
-    responses = aligned_zeros((len(whole_teams), round_up(len(filters), LANES)), np.float32)
-    _respond(steps.ravel(), whole_teams, taps, pad_columns(weights.T), responses)
-    return responses[: len(corners)]
+    return np.resize(corners, round_up(len(corners), TEAM)), taps, len(corners)
 
 
 @kernel

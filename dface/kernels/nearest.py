@@ -21,9 +21,10 @@ from dface.kernels.compiling import kernel, step
 from dface.kernels.elementary import rint
 from dface.kernels.layout import aligned_zeros, pad_columns, round_up
 from dface.kernels.narrow import DEPTH, Lane, add_byte_products, high_bytes, to_lanes
-from dface.kernels.simd import LANES, TEAM, Vector, load, splat, store
+from dface.kernels.simd import LANES, TEAM, Vector, add_neighbors, load, splat, store
 
 TILE = simd.REGISTER_BYTES  # words scored at once, for a team of features: their grades fill a register
+_PARTS = LANES // DEPTH  # of a vector of dimensions
 _GRADE = 256  # scores to a grade
 _NO_GRADE = -128  # of the padding after the last word
 # Features and words are scaled to at most this length, and features are shifted by it to be unsigned.
@@ -71,17 +72,17 @@ class _Scratch(NamedTuple):
 def index_words(codebook: Floats, radius: float = 1.0) -> WordIndex:
     """Lay out a (word, dimension) codebook for features that are no longer than ``radius``."""
     words = pad_columns(codebook)
-    n_words, depth = len(words), round_up(codebook.shape[1], DEPTH)
+    n_words, width = words.shape
     lengths = np.sqrt(np.einsum("ij,ij->i", words, words, dtype=np.float64))
     # In thousands of dimensions rounding lengthens a vector, so that whole scores need more room.
-    byte_radius = np.clip(160 - np.sqrt(words.shape[1]) / 2, 84, _BYTE_RADIUS)
+    byte_radius = np.clip(160 - np.sqrt(width) / 2, 84, _BYTE_RADIUS)
     scale = byte_radius / max(radius, lengths.max(), 1e-30)
-    scaled = words[:, :depth] * scale
+    scaled = words * scale
     rounded = np.rint(scaled)
 
-    padded = np.zeros((round_up(n_words, TILE), depth), np.int8)
+    padded = np.zeros((round_up(n_words, TILE), width), np.int8)
     padded[:n_words] = rounded
-    rough = aligned_zeros((len(padded) // TILE, depth // DEPTH, TILE), Lane)
+    rough = aligned_zeros((len(padded) // TILE, width // DEPTH, TILE), Lane)
     rough[:] = padded.view(Lane).reshape(len(rough), TILE, -1).swapaxes(1, 2)
     start = aligned_zeros((len(padded),), Lane)
     start[n_words:] = _NO_GRADE * _GRADE
@@ -93,7 +94,8 @@ def index_words(codebook: Floats, radius: float = 1.0) -> WordIndex:
 
 def nearest_words(features: Floats, index: WordIndex, k: int) -> Neighbors:
     """The k nearest words of each row of a finite (feature, dimension) array, by Euclidean distance."""
-    features = pad_columns(features)
+    is_padded = features.dtype == np.float32 and features.flags.c_contiguous and not features.shape[1] % LANES
+    features = features if is_padded else pad_columns(features)
     if not 1 <= k <= len(index.words) or features.shape[1] != index.words.shape[1]:
         raise ValueError(f"no {k} nearest of {index.words.shape} words for {features.shape} features")
     found = Neighbors(np.empty((len(features), k), np.int32), np.empty((len(features), k), np.float32))
@@ -171,14 +173,17 @@ def _score_roughly(index: WordIndex, scratch: _Scratch) -> None:
     stripe = 0
     for tile in range(n_tiles):
         a = b = c = d = e = f = load(index.start, tile * TILE, TILE)
-        for part in range(n_parts):
-            words = load(index.rough, (tile * n_parts + part) * TILE, TILE)
-            a = add_byte_products(words, p[part], a)
-            b = add_byte_products(words, q[part], b)
-            c = add_byte_products(words, r[part], c)
-            d = add_byte_products(words, s[part], d)
-            e = add_byte_products(words, t[part], e)
-            f = add_byte_products(words, u[part], f)
+        # LLVM unrolls the inner loop, and copies no sums for an outer one that is sure to run.
+        for run in range(max(n_parts // _PARTS, 1)):
+            for offset in range(_PARTS):
+                part = np.uint64(run * _PARTS + offset)
+                words = load(index.rough, (tile * n_parts + np.int64(part)) * TILE, TILE)
+                a = add_byte_products(words, p[part], a)
+                b = add_byte_products(words, q[part], b)
+                c = add_byte_products(words, r[part], c)
+                d = add_byte_products(words, s[part], d)
+                e = add_byte_products(words, t[part], e)
+                f = add_byte_products(words, u[part], f)
         for member, grades in enumerate(
             (high_bytes(a), high_bytes(b), high_bytes(c), high_bytes(d), high_bytes(e), high_bytes(f))
         ):
@@ -253,7 +258,7 @@ def _measure(features: Floats, feature: int, words: Floats, scratch: _Scratch, n
             b = _square_four(part, words, column, scratch.listed, first + 4)
             c = _square_four(part, words, column, scratch.listed, first + 8)
             d = _square_four(part, words, column, scratch.listed, first + 12)
-            squares = squares + simd.add_neighbours(simd.add_neighbours(a, b), simd.add_neighbours(c, d))
+            squares = squares + add_neighbors(add_neighbors(a, b, 4), add_neighbors(c, d, 4), 4)
         store(scratch.squares, first, squares)
 
 
@@ -264,7 +269,7 @@ def _square_four(part: Vector, words: Floats, column: int, listed: Integers, fir
     b = part - load(words, listed.flat[first + 1] * width + column, LANES)
     c = part - load(words, listed.flat[first + 2] * width + column, LANES)
     d = part - load(words, listed.flat[first + 3] * width + column, LANES)
-    return simd.add_neighbours(simd.add_neighbours(a * a, b * b), simd.add_neighbours(c * c, d * d))
+    return add_neighbors(add_neighbors(a * a, b * b, 1), add_neighbors(c * c, d * d, 1), 1)
 
 
 @step

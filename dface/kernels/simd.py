@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
@@ -173,12 +174,14 @@ def highest(_: Any, vector: Any) -> Any:
 
 
 @operation
-def add_neighbours(_: Any, first: Any, second: Any) -> Any:
-    """The sums of lanes 0 and 1, 2 and 3, … of one float vector, followed by those of the other."""
-    evens, odds = range(0, 2 * first.lanes, 2), range(1, 2 * first.lanes, 2)
+def add_neighbors(_: Any, first: Any, second: Any, size: Any) -> Any:
+    """With two float vectors cut into fours of ``size`` lanes, each (a, b, c, d) and (e, f, g, h) become
+    (a + b, c + d, e + f, g + h). Processors shuffle these patterns the fastest."""
+    places = np.arange(2 * first.lanes).reshape(2, -1, 2, 2, size.literal_value)
+    sides = places.transpose(3, 1, 0, 2, 4).reshape(2, -1).tolist()
     return emits(
-        first(first, second),
-        lambda e: e.builder.fadd(*(e.pick(e.values[0], e.values[1], half) for half in (evens, odds))),
+        first(first, second, size),
+        lambda e: e.builder.fadd(*(e.pick(e.values[0], e.values[1], side) for side in sides)),
     )
 
 

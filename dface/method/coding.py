@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dface.arrays import Floats, Pixels
-from dface.kernels.filtering import unit_responses
+from dface.kernels.filtering import step_weights, unit_responses
 from dface.kernels.nearest import Neighbors, index_words, nearest_words
 from dface.kernels.pooling import smooth, soft_weights, sum_pool
 from dface.method.lbp import PatternCoder
@@ -19,8 +19,8 @@ class BlockCoder:
     """One block's (filter, row, column) filters and (word, filter) codebook, ready to encode."""
 
     def __init__(self, filters: Floats, codebook: Floats, recipe: Recipe) -> None:
-        basis, self._filters = reduce_filters(filters, recipe)
-        self._index = index_words(codebook @ basis)
+        basis, reduced = reduce_filters(filters, recipe)
+        self._filters, self._index = step_weights(reduced), index_words(codebook @ basis)
         self._neighbors_of_words: dict[int, Neighbors] = {}
 
     def histograms(self, regions: Pixels, codings: Sequence[Coding]) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dface.arrays import Floats, Pixels
-from dface.kernels.filtering import unit_responses
+from dface.kernels.filtering import step_weights, unit_responses
 from dface.method.codebook import learn_codebook
 from dface.method.fixed_filters import natural_patches, ring_filters
 from dface.method.ica import solve_ica, solve_rica, whiten
@@ -25,7 +25,7 @@ def learn_vocabulary(patches: Pixels, block: int, recipe: Recipe) -> Vocabulary:
     rng = np.random.default_rng([recipe.seed, block, 1])
     filters = _learn_filters(patches, recipe, rng).reshape(-1, *patches.shape[1:]).astype(np.float32)
     basis, reduced = reduce_filters(filters, recipe)
-    words = learn_codebook(unit_responses(patches, reduced)[:, : len(reduced)], recipe.words, rng)
+    words = learn_codebook(unit_responses(patches, step_weights(reduced))[:, : len(reduced)], recipe.words, rng)
     return Vocabulary(filters, (words @ basis.T).astype(np.float32))
 
 

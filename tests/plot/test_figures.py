@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 import dface
 from dface import plot
 from dface.errors import InputError
-from dface.kernels.filtering import unit_responses
+from dface.kernels.filtering import step_weights, unit_responses
 
 A, B = "person_001/person_001_0001.png", "person_001/person_001_0002.png"
 
@@ -58,7 +58,8 @@ def test_a_words_patch_has_that_word_as_its_feature(out):
     model = dface.open(out / "model.zarr").isel(block=3)
     patch = np.rint(picture(plot.words(out / "model.zarr", 3))[:11, :11] * 255).astype(np.uint8)
     word = model["codebook"].values[model["mean"].values.argmax()]
-    assert unit_responses(patch[None], model["filters"].values)[0] @ word / np.linalg.norm(word) > 0.999
+    feature = unit_responses(patch[None], step_weights(model["filters"].values))[0]
+    assert feature @ word / np.linalg.norm(word) > 0.999
 
 
 @pytest.mark.parametrize("settings", [{}, {"components": "raw"}, {"flip": False}])
