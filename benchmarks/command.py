@@ -19,9 +19,9 @@ def measure(bench: Bench) -> Iterator[dict[str, Any]]:
         for _ in encoder.histograms(canvases[rows]):
             pass
 
-    def kernel_rate(cores: int) -> float:
+    def kernel_seconds(cores: int, half: int) -> float:
         with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
-            return N_FACES / timed(lambda: list(pool.map(encode_chunk, spans(N_FACES, 50))))[0]
+            return timed(lambda: list(pool.map(encode_chunk, spans(N_FACES, 50)[half::2])))[0]
 
     def command_rate(cores: int) -> float:
         with tempfile.TemporaryDirectory(dir=bench.work) as out:
@@ -39,7 +39,9 @@ def measure(bench: Bench) -> Iterator[dict[str, Any]]:
     encode_chunk(slice(1))
     rates = {}
     for cores in (1, 2):
-        bare, rates[cores] = kernel_rate(cores), command_rate(cores)
+        # Half the kernel's work goes before the command and half after, since a shared machine's speed drifts.
+        before, rates[cores], after = kernel_seconds(cores, 0), command_rate(cores), kernel_seconds(cores, 1)
+        bare = N_FACES / (before + after)
         yield {
             "cores": cores,
             "kernel_faces_a_second": bare,

@@ -17,7 +17,7 @@ from dface.kernels.simd import LANES, TEAM, load, splat, store
 
 
 def step_weights(filters: Floats) -> Floats:
-    """Zero-sum (filter, row, column) filters as (step, filter) weights, with zeros that pad them to whole vectors."""
+    """Zero-sum (filter, row, column) filters as (step, filter) weights, padded to whole vectors."""
     # Summing by parts, a step weighs as much as all the pixels that lie before it.
     along = filters.cumsum(axis=2, dtype=np.float64)
     return pad_columns(np.hstack([along[:, :, :-1].reshape(len(filters), -1), along[:, :-1, -1].cumsum(axis=1)]).T)

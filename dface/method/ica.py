@@ -3,7 +3,7 @@
 import warnings
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # loads its packages when they are first used
 
 from dface.arrays import Floats
 from dface.errors import InputError
@@ -69,7 +69,7 @@ def solve_rica(
         cost, gradient = rica_objective(flat.reshape(start.shape), samples, reconstruction)
         return cost, gradient.ravel()
 
-    solution = minimize(
+    solution = scipy.optimize.minimize(
         objective,
         start.ravel(),
         jac=True,

@@ -1,7 +1,7 @@
 """Tan and Triggs' normalisation of lighting (IEEE Transactions on Image Processing, 2010), used on FERET."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
+import scipy  # loads its packages when they are first used
 
 from dface.arrays import Floats, Pixels
 from dface.errors import InputError
@@ -31,7 +31,8 @@ def tan_triggs(image: Pixels) -> Pixels:
         # Equalising would blow the filters' rounding errors up to full contrast.
         return np.full_like(image, 128)
     compressed = image.astype(np.float64) ** GAMMA
-    detail = gaussian_filter(compressed, INNER_SIGMA) - gaussian_filter(compressed, OUTER_SIGMA)
+    inner, outer = (scipy.ndimage.gaussian_filter(compressed, sigma) for sigma in (INNER_SIGMA, OUTER_SIGMA))
+    detail = inner - outer
     detail /= _power_mean(np.abs(detail))
     detail /= _power_mean(np.minimum(np.abs(detail), TAU))
     levels: Floats = 127.5 * (1 + np.tanh(detail / TAU))

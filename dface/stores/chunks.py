@@ -66,6 +66,13 @@ class ChunkFiles:
                 raise StoreError(f"{file} is cut short: copy the store again, or delete it and run again")
         return chunk
 
+    def read_slabs(self) -> Array:
+        """The whole of an array that has a chunk for each place along its first axis."""
+        whole = np.empty(self.shape, self.dtype)
+        for place in range(len(whole)):
+            self.read(self.folder.joinpath("c", str(place), *"0" * (whole.ndim - 1)), whole[place : place + 1])
+        return whole
+
     def write(self, file: Path, within: tuple[Any, ...], values: Array) -> None:
         if values.size == np.prod(self.chunks):
             chunk = np.ascontiguousarray(values, self.dtype)

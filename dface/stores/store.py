@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
@@ -139,8 +140,12 @@ class Store:
         return ChunkFiles.of(Path(self.path, name)) if self.is_local else None
 
     def read(self, name: str, where: Any = ...) -> Array:
-        if (files := self.chunk_files(name)) and (chunk := files.locate(where)) and chunk[0].exists():
-            return np.asarray(files.read(chunk[0])[chunk[1]])
+        if files := self.chunk_files(name):
+            with suppress(FileNotFoundError):  # Zarr fills in a chunk that was never written
+                if where is ... and files.chunks == (1, *files.shape[1:]):
+                    return files.read_slabs()
+                if chunk := files.locate(where):
+                    return np.asarray(files.read(chunk[0])[chunk[1]])
         return np.asarray(self.array(name)[where])
 
     def read_rows(self, name: str, rows: Integers) -> Array:

@@ -38,6 +38,15 @@ def test_chunk_files_and_zarr_read_what_the_other_writes(tmp_path_factory, drawn
     np.testing.assert_array_equal(store.read("x", where), (values + 1)[where], strict=True)
 
 
+def test_an_array_of_slabs_is_read_whole_with_or_without_all_its_chunks(tmp_path):
+    values = np.arange(24, dtype="f4").reshape(4, 3, 2)
+    zarr.create_group(tmp_path).create_array("x", data=values, chunks=(1, 3, 2), compressors=None, fill_value=-1)
+    np.testing.assert_array_equal(Store.at(tmp_path).read("x"), values, strict=True)
+    (tmp_path / "x/c/2/0/0").unlink()
+    values[2] = -1
+    np.testing.assert_array_equal(Store.at(tmp_path).read("x"), values, strict=True)
+
+
 def test_a_chunk_that_is_cut_short_is_refused(tmp_path):
     zarr.create_group(tmp_path).create_array("x", data=np.ones((4, 2), "f4"), chunks=(2, 2), compressors=None)
     (tmp_path / "x/c/1/0").write_bytes(bytes(12))
