@@ -74,9 +74,10 @@ def measure(bench: Bench) -> Iterator[dict[str, Any]]:
     for scene, (n_heads, side) in SCENES.items():
         if not (folder := bench.work / f"photos-{n_heads}").exists():
             _write_photos(bench, folder, n_heads, side)
-        ours, our_faces = timed(partial(_ingest, folder), repeats=2)
-        for name, resize in RESIZES.items():
-            theirs, their_faces = timed(partial(_plain_loop, folder, weights, resize))
+        before, our_faces = timed(partial(_ingest, folder))
+        peers = {name: timed(partial(_plain_loop, folder, weights, resize)) for name, resize in RESIZES.items()}
+        ours = (before + timed(partial(_ingest, folder))[0]) / 2
+        for name, (theirs, their_faces) in peers.items():
             yield {
                 "scene": scene,
                 "peer_resize": name,

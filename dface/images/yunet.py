@@ -43,7 +43,7 @@ def detect(weights: bytes, image: Pixels) -> list[Detection]:
     cv2.error
         If the weights are not YuNet's.
     """
-    network = _network(weights, threading.get_ident())
+    network = _network(weights, threading.get_ident(), max(image.shape).bit_length())
     network.setInputSize(image.shape[1::-1])
     _, found = network.detect(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))
     rows = np.empty((0, 15)) if found is None else found.astype(float)  # type: ignore[redundant-expr, unused-ignore]
@@ -65,9 +65,9 @@ def _shared_area(offset: Floats, size: Floats, other_size: Floats) -> Floats:
     return np.asarray(np.clip(spans, 0, np.minimum(size, other_size)).prod(axis=-1))
 
 
-@lru_cache(maxsize=512)
-def _network(weights: bytes, _thread: int) -> cv2.FaceDetectorYN:
-    """Each thread has its own, since a network holds its image."""
+@lru_cache(maxsize=2048)
+def _network(weights: bytes, _thread: int, _size_class: int) -> cv2.FaceDetectorYN:
+    """Each thread has its own, since a network holds its image; and several, since a change of size is slow."""
     with _LOADING:
         # OpenCV 5 warns each time that it has no choice of processor to offer.
         level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
