@@ -75,8 +75,8 @@ def high_bytes(_: Any, sums: Any) -> Any:
         if DEPTH == 4:  # two registers are packed into one, four lanes of each in turn
             quarters = [e.pick(shorts, shorts, part.tolist()) for part in np.split(order, 4)]
             packed = ir.VectorType(INT16, sums.lanes // 2)
-            halves = (e.call("x86.avx512.packssdw.512", packed, *quarters[k : k + 2]) for k in (0, 2))
-            shorts = e.pick(*halves, range(sums.lanes))
+            first, second = (e.call("x86.avx512.packssdw.512", packed, *quarters[k : k + 2]) for k in (0, 2))
+            shorts = e.pick(first, second, range(sums.lanes))
             order = order.reshape(2, 4, 2, 4).swapaxes(1, 2).ravel()
         every = _as_bytes(e, shorts)
         return e.pick(every, every, (2 * order + 1).tolist())

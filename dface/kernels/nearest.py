@@ -51,7 +51,7 @@ class Neighbors(NamedTuple):
 
     def in_order(self) -> "Neighbors":
         order = np.argsort(self.distances, axis=1)
-        return Neighbors(*(np.take_along_axis(values, order, axis=1) for values in self))
+        return Neighbors(np.take_along_axis(self.words, order, 1), np.take_along_axis(self.distances, order, 1))
 
 
 class _Scratch(NamedTuple):

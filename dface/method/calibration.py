@@ -50,7 +50,7 @@ def _seem_one_person(similarity: Floats, scores: Floats) -> Flags:
     def links_in_common(deviations: float) -> Floats:
         links = (similarity > median + deviations * (median - low)).astype(np.float32)
         np.fill_diagonal(links, 1)
-        return links @ links.T
+        return np.asarray(links @ links.T)
 
     weak = links_in_common(_WEAK)
     own = np.sqrt(weak.diagonal())

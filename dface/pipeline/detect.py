@@ -85,9 +85,9 @@ def _stored(images: pd.DataFrame, faces: Store) -> pd.DataFrame:
     keys = np.resize(faces.read("key"), len(stored))  # an interrupted run may have lengthened only some columns
     stored["stamp"] = stored["path"].map(images.set_index("name")["stamp"])
     is_right = (keys == image_keys(stored, list(LANDMARKS))) | (stored["stamp"].eq("") & (keys != 0))
-    stored = stored[is_right.groupby(stored["path"]).transform("all").eq(True)]
-    has_face = stored["confidence"].notna()
-    return stored.assign(status=np.where(has_face, OK, NO_FACE), reason=np.where(has_face, "", NO_FACE_REASON))
+    kept: pd.DataFrame = stored[is_right.groupby(stored["path"]).transform("all").eq(True)]
+    has_face = kept["confidence"].notna()
+    return kept.assign(status=np.where(has_face, OK, NO_FACE), reason=np.where(has_face, "", NO_FACE_REASON))
 
 
 def _left_behind(found: Store) -> Iterator[pd.DataFrame]:
