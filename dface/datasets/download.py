@@ -124,9 +124,13 @@ def _unpack(archive: Path, target: Path) -> None:
     """Take the folder of the target's name out of the archive, so that it appears whole or not at all."""
     try:
         with TemporaryDirectory(dir=target.parent) as scratch, tarfile.open(archive) as members:
-            # Before Python 3.11.4 there is no filter, and the checksum alone vouches for the members' paths.
-            members.extraction_filter = getattr(tarfile, "data_filter", None)
-            members.extractall(scratch)
-            Path(scratch, target.name).rename(target)
+            # Debian 12's Python has no extraction filters, so the plain files inside the folder are copied out.
+            folder = Path(scratch, target.name).resolve()
+            for member in members:
+                file = Path(scratch, member.name).resolve()
+                if member.isfile() and file.is_relative_to(folder) and (content := members.extractfile(member)):
+                    file.parent.mkdir(parents=True, exist_ok=True)
+                    file.write_bytes(content.read())
+            folder.rename(target)
     except (OSError, EOFError, tarfile.TarError) as error:
         raise DfaceError(f"can't unpack {target.name} from {archive}: {error}") from error
