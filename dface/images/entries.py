@@ -63,6 +63,11 @@ def collect(rows: Iterable[Sequence[str]], columns: Sequence[str] = COLUMNS) -> 
     schema = pa.schema([(column, pa.large_string()) for column in columns])
     remaining, batches = iter(rows), []
     while batch := list(islice(remaining, _BATCH)):
-        batches.append(pa.record_batch(list(zip(*batch, strict=True)), schema=schema))
+        # Arrow's own allocator keeps as much again in reserve.
+        texts = [
+            pa.array(cells, pa.large_string(), memory_pool=pa.system_memory_pool())
+            for cells in zip(*batch, strict=True)
+        ]
+        batches.append(pa.record_batch(texts, schema=schema))
     table = pa.Table.from_batches(batches, schema)
     return pd.DataFrame({column: pd.Series(table[column], dtype="str") for column in columns}, copy=False)

@@ -30,7 +30,7 @@ from dface.images.placing import (
 from dface.pipeline.workers import Task, Workers, length, spans
 from dface.recipe import CANVAS
 from dface.status import NO_FACE, OK, UNREADABLE
-from dface.stores.rows import row_keys
+from dface.stores.rows import first_places, row_keys
 from dface.stores.store import Store
 from dface.stores.writer import Writer
 
@@ -53,7 +53,7 @@ def list_faces(
     tables = [_stored(images, faces)] if faces and faces.has("key") and faces.has(DETECTED[-1]) else []
 
     def remaining() -> pd.DataFrame:
-        return images[~images["name"].isin(pd.concat(tables)["path"])] if tables else images
+        return images[first_places(images["name"], pd.concat(tables)["path"]) < 0] if tables else images
 
     if left := list(_left_behind(found.store)):
         earlier = pd.concat(left).merge(remaining()[["name", "stamp"]].rename(columns={"name": "path"}))

@@ -19,7 +19,7 @@ from dface.recipe import Recipe
 from dface.status import OK
 from dface.stores.lock import locked
 from dface.stores.removed import were_removed
-from dface.stores.rows import Rows, read_column, row_keys
+from dface.stores.rows import Rows, lost_rows, read_column, row_keys
 from dface.stores.store import Store, fingerprint
 from dface.stores.writer import Writer, delete, refuse_others
 from dface.tables.places import public
@@ -93,14 +93,14 @@ def _load(model: Store, model_print: str) -> Encoder:
 
 
 def _lost_rows(faces: Store, descriptors: Store) -> Flags:
-    names, stored = read_column(faces, "name"), read_column(descriptors, "name")
-    is_lost = (names.get_indexer(stored) < 0) | stored.duplicated()
+    names = read_column(faces, "name")
+    is_lost = lost_rows(read_column(descriptors, "name"), names)
     if is_lost.any() and descriptors.attrs["gallery"] != faces.attrs["gallery"]:
         raise StoreError(f"{descriptors} was made from other faces: choose another output, or delete it")
     is_removed = were_removed(descriptors, names, read_column(faces, "subject"))
     if is_removed is not None and is_removed.any():
         raise StoreError(f"{names[is_removed][0]} was removed from {descriptors}: remove it from {faces} too")
-    return np.asarray(is_lost)
+    return is_lost
 
 
 def _keys(faces: Store, recipe: Recipe, digests: Integers, reasons: object) -> Integers:

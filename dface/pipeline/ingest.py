@@ -22,7 +22,7 @@ from dface.recipe import CANVAS
 from dface.status import NO_FACE, OK
 from dface.stores.lock import locked
 from dface.stores.removed import were_removed
-from dface.stores.rows import Rows, read_column, row_keys
+from dface.stores.rows import Rows, first_places, lost_rows, read_column, row_keys
 from dface.stores.store import Store, fingerprint
 from dface.stores.writer import COLUMN_CHUNK, Writer, delete
 from dface.tables.places import public
@@ -83,7 +83,7 @@ class Ingest:
     def _refuse_if_away(self, images: pd.DataFrame) -> None:
         """Images that are no longer listed lose their faces, unless the source seems to be wrong or away."""
         paths = read_column(self.faces, "path" if self.alignment.detects else "name")
-        lost = paths[~paths.isin(images["name"]) & (paths != "")]
+        lost = paths[(first_places(paths, images["name"]) < 0) & (paths != "")]
         if len(lost) and not self.prune:
             refuse_unreachable(self.source, lost.tolist())
             if 2 * len(lost) > len(paths):
@@ -95,10 +95,10 @@ class Ingest:
 
     def _update(self, rows: Rows, images: pd.DataFrame, read: Reader) -> None:
         faces, writer, names = self.faces, rows.writer, read_column(self.faces, "name")
-        if (is_lost := ~names.isin(images["name"]) | names.duplicated()).any():
+        if (is_lost := lost_rows(names, images["name"])).any():
             rows.erase(is_lost)
             names = read_column(faces, "name")
-        stored = names.get_indexer(pd.Index(images["name"]))
+        stored = first_places(images["name"], names)
         if not self.keep_order and len(names):
             order = np.argsort(np.where(stored < 0, len(images), stored), kind="stable")
             images, stored = images.iloc[order], stored[order]

@@ -6,11 +6,12 @@ sets it afterwards. So whatever was interrupted, a row whose key is the one want
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dface.arrays import Array, Flags, Integers
 from dface.status import PENDING
@@ -18,6 +19,7 @@ from dface.stores.store import Store
 from dface.stores.writer import COLUMN_CHUNK, Writer, delete
 
 RunAll = Callable[[list[Callable[[], None]]], None]
+Texts: TypeAlias = "pd.Index[str] | pd.Series[str]"
 _ERASING = "erasing"
 
 
@@ -35,6 +37,19 @@ def read_column(store: Store, name: str) -> "pd.Index[str]":
     chunks = (store.read(name, slice(start, start + COLUMN_CHUNK)).tolist() for start in starts)
     texts = pa.chunked_array([pa.array(chunk, pa.large_string()) for chunk in chunks], pa.large_string())
     return cast("pd.Index[str]", pd.Index(pd.array(texts, dtype="str")))
+
+
+def first_places(wanted: Texts, among: Texts) -> Integers:
+    """Where each text first is among others, or −1. pandas would make an object of each, at five times the size."""
+    if not len(wanted):
+        return np.empty(0, int)
+    places = pc.index_in(pa.array(wanted, pa.large_string()), pa.array(among, pa.large_string()))
+    return np.asarray(places.fill_null(-1))
+
+
+def lost_rows(stored: Texts, names: Texts) -> Flags:
+    """The stored names that are no longer wanted, or that an earlier row has."""
+    return np.asarray((first_places(stored, names) < 0) | (first_places(stored, stored) != np.arange(len(stored))))
 
 
 class Rows:

@@ -1,10 +1,11 @@
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dface.stores.rows import Rows
+from dface.stores.rows import Rows, first_places, lost_rows
 from dface.stores.store import Store
 from dface.stores.writer import Writer
 
@@ -44,3 +45,12 @@ def test_erasing_keeps_the_other_rows_whole_wherever_it_is_cut_short(tmp_path_fa
     assert store.read("name").tolist() == left.astype(str).tolist()
     stored = b"".join(file.read_bytes() for file in folder.glob("descriptor/c/*/*"))
     assert not set(np.frombuffer(stored, "<f4")) & set(numbers[doomed])
+
+
+@given(*[st.lists(st.text("aé/", max_size=2), max_size=8)] * 2)
+def test_names_are_found_where_a_list_finds_them(stored, names):
+    columns = pd.Index(stored, dtype="str"), pd.Series(names, dtype="str")
+    assert first_places(*columns).tolist() == [names.index(name) if name in names else -1 for name in stored]
+    assert lost_rows(*columns).tolist() == [
+        name not in names or name in stored[:row] for row, name in enumerate(stored)
+    ]
