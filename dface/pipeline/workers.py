@@ -84,12 +84,14 @@ class Workers:
         def finish(results: dict[int, Any]) -> None:
             if results:
                 on_done(results)
-                bar.update(sum(tasks[place].size for place in results))
+                # Rounding can take a sum of fractions past the total, and tqdm would warn.
+                bar.update(min(sum(tasks[place].size for place in results), total - bar.n))
 
         if not tasks:
             return
         calls = enumerate(task.call for task in tasks)
-        with self._bar(step, unit, done + sum(task.size for task in tasks), done) as bar:
+        total = done + sum(task.size for task in tasks)
+        with self._bar(step, unit, total, done) as bar:
             if client := self.client:
                 from dface.pipeline.cluster import run_on_cluster
 
