@@ -8,27 +8,31 @@ import numpy as np
 
 from dface.arrays import Floats, Integers
 from dface.kernels import simd
-from dface.kernels.compiling import kernel, step
+from dface.kernels.compiling import kernel
 from dface.kernels.layout import aligned_zeros, round_up
 from dface.kernels.narrow import add_pair_products
-from dface.kernels.simd import LANES, PANEL, TEAM, load, splat, store
+from dface.kernels.panels import team_multiplier
+from dface.kernels.simd import LANES, PANEL, TEAM, splat
 
 _STRIP = 2048  # numbers of a row, so that a panel stays in a core's own cache
 _LENGTH = 32_767 - np.sqrt(_STRIP) / 2  # which leaves room for rounding
+_multiply = team_multiplier(add_pair_products, np.int32(0))
 
 
 def add_products(rows: Floats, columns: Floats, sums: Floats) -> None:
     """Add ``rows @ columns.T`` to a float32 matrix. If both are one array, only its lower triangle is sure."""
+    is_lower, rows = columns is rows, np.ascontiguousarray(rows, np.float32)
+    columns = rows if is_lower else np.ascontiguousarray(columns, np.float32)
     width = min(round_up(rows.shape[1], 2), _STRIP)
-    left, left_units = _room(round_up(len(rows), PANEL) + TEAM, width)
-    right, right_units = (left, left_units) if columns is rows else _room(round_up(len(columns), PANEL), width)
+    left, left_units = _room(round_up(len(rows), PANEL), width)
+    right, right_units = (left, left_units) if is_lower else _room(round_up(len(columns), PANEL), width)
     panel, products = aligned_zeros((width // 2, PANEL), np.int32), aligned_zeros((TEAM, PANEL), np.int32)
     for start in range(0, rows.shape[1], _STRIP):
-        _round(np.ascontiguousarray(rows, np.float32), start, left, left_units)
-        if columns is not rows:
-            _round(np.ascontiguousarray(columns, np.float32), start, right, right_units)
+        _round(rows, start, left, left_units)
+        if not is_lower:
+            _round(columns, start, right, right_units)
         pairs = left.view(np.int32), right.view(np.int32)
-        _add(*pairs, left_units, right_units, columns is rows, panel, products, sums)
+        _add(*pairs, left_units, right_units, is_lower, panel, products, sums)
 
 
 def _room(n_rows: int, width: int) -> tuple[Integers, Floats]:
@@ -74,27 +78,3 @@ def _add(
                 unit, found, target = left_units[row + member], products[member], sums[row + member, column:]
                 for lane in range(len(units)):
                     target[lane] += np.float32(found[lane]) * unit * units[lane]
-
-
-@step
-def _multiply(left: Integers, first: int, panel: Integers, products: Integers) -> None:
-    """The (team, column) products with a (pair, column) panel."""
-    p, q, r, s, t, u = (
-        left[first],
-        left[first + 1],
-        left[first + 2],
-        left[first + 3],
-        left[first + 4],
-        left[first + 5],
-    )
-    a = b = c = d = e = f = splat(np.int32(0), PANEL)
-    for pair in range(len(panel)):
-        columns = load(panel, pair * PANEL, PANEL)
-        a = add_pair_products(columns, p[pair], a)
-        b = add_pair_products(columns, q[pair], b)
-        c = add_pair_products(columns, r[pair], c)
-        d = add_pair_products(columns, s[pair], d)
-        e = add_pair_products(columns, t[pair], e)
-        f = add_pair_products(columns, u[pair], f)
-    for member, sums in enumerate((a, b, c, d, e, f)):
-        store(products, member * PANEL, sums)

@@ -12,7 +12,10 @@ from dface.arrays import Floats, Integers
 from dface.kernels import simd
 from dface.kernels.compiling import kernel, step
 from dface.kernels.layout import aligned_zeros, round_up
-from dface.kernels.simd import PANEL, TEAM, load, multiply_add, splat, store
+from dface.kernels.panels import team_multiplier
+from dface.kernels.simd import PANEL, TEAM, load, multiply_add
+
+_multiply = team_multiplier(multiply_add, np.float32(0))
 
 
 def top_products(queries: Floats, blocks: Iterable[Floats], top: int) -> tuple[Floats, Integers]:
@@ -52,25 +55,6 @@ def _scan(
                     if score > floors[query]:
                         _replace_worst(scores[query], rows[query], score, first_row + first + member)
                         floors[query] = scores[query, 0]
-
-
-@step
-def _multiply(faces: Floats, first: int, panel: Floats, products: Floats) -> None:
-    """The (team, query) products with a (component, query) panel. A short team repeats the last face."""
-    last = len(faces) - 1
-    p, q, r = faces[first], faces[min(first + 1, last)], faces[min(first + 2, last)]
-    s, t, u = faces[min(first + 3, last)], faces[min(first + 4, last)], faces[min(first + 5, last)]
-    a = b = c = d = e = f = splat(np.float32(0), PANEL)
-    for component in range(len(panel)):
-        queries = load(panel, component * PANEL, PANEL)
-        a = multiply_add(queries, p[component], a)
-        b = multiply_add(queries, q[component], b)
-        c = multiply_add(queries, r[component], c)
-        d = multiply_add(queries, s[component], d)
-        e = multiply_add(queries, t[component], e)
-        f = multiply_add(queries, u[component], f)
-    for member, sums in enumerate((a, b, c, d, e, f)):
-        store(products, member * PANEL, sums)
 
 
 @step
