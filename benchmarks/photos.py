@@ -16,6 +16,7 @@ from dface.arrays import Floats
 from dface.images.photos import to_canvas
 from dface.images.yunet import MIN_CONFIDENCE
 from dface.pipeline.alignment import choose_alignment
+from dface.pipeline.threads import one_thread_each
 from dface.recipe import CANVAS
 
 _N_PHOTOS, _SIZE, _SMALL = 120, (4000, 3000), (640, 480)
@@ -69,23 +70,22 @@ def _is_among(ours: Any, path: str, box: Floats) -> bool:
 
 
 def measure(bench: Bench) -> Iterator[dict[str, Any]]:
-    weights, threads = choose_alignment("detect").weights, cv2.getNumThreads()
-    cv2.setNumThreads(0)
-    for scene, (n_heads, side) in SCENES.items():
-        if not (folder := bench.work / f"photos-{n_heads}").exists():
-            _write_photos(bench, folder, n_heads, side)
-        before, our_faces = timed(partial(_ingest, folder))
-        peers = {name: timed(partial(_plain_loop, folder, weights, resize)) for name, resize in RESIZES.items()}
-        ours = (before + timed(partial(_ingest, folder))[0]) / 2
-        for name, (theirs, their_faces) in peers.items():
-            yield {
-                "scene": scene,
-                "peer_resize": name,
-                "dface_ms_a_photo": 1e3 * ours / _N_PHOTOS,
-                "speed_ratio": theirs / ours,
-                "heads": _N_PHOTOS * n_heads,
-                "dface_faces": len(our_faces),
-                "peer_faces": len(their_faces),
-                "in_both": sum(_is_among(our_faces, *face) for face in their_faces),
-            }
-    cv2.setNumThreads(threads)
+    weights = choose_alignment("detect").weights
+    with one_thread_each():
+        for scene, (n_heads, side) in SCENES.items():
+            if not (folder := bench.work / f"photos-{n_heads}").exists():
+                _write_photos(bench, folder, n_heads, side)
+            before, our_faces = timed(partial(_ingest, folder))
+            peers = {name: timed(partial(_plain_loop, folder, weights, resize)) for name, resize in RESIZES.items()}
+            ours = (before + timed(partial(_ingest, folder))[0]) / 2
+            for name, (theirs, their_faces) in peers.items():
+                yield {
+                    "scene": scene,
+                    "peer_resize": name,
+                    "dface_ms_a_photo": 1e3 * ours / _N_PHOTOS,
+                    "speed_ratio": theirs / ours,
+                    "heads": _N_PHOTOS * n_heads,
+                    "dface_faces": len(our_faces),
+                    "peer_faces": len(their_faces),
+                    "in_both": sum(_is_among(our_faces, *face) for face in their_faces),
+                }

@@ -9,6 +9,7 @@ import dface
 from dface.cli import main
 from dface.datasets import make_faces, write_faces
 from tests.helpers import SMALL
+from tests.services.tripwire import Tripwire
 
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -62,3 +63,8 @@ def command(monkeypatch, capsys):
         return ending.value.code, *capsys.readouterr()
 
     return call
+
+
+@pytest.fixture
+def tripwire(tmp_path_factory):
+    return Tripwire(tmp_path_factory.mktemp("tripwire"))

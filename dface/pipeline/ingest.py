@@ -23,7 +23,7 @@ from dface.status import NO_FACE, OK
 from dface.stores.lock import locked
 from dface.stores.removed import were_removed
 from dface.stores.rows import Rows, first_places, lost_rows, read_column, row_keys
-from dface.stores.store import Store, fingerprint
+from dface.stores.store import Store, fingerprint, selection
 from dface.stores.writer import COLUMN_CHUNK, Writer, delete
 from dface.tables.places import public
 
@@ -156,15 +156,13 @@ def _read_images(
         # A failed image gets no key, so that the next run tries it again. One without a face would stay so.
         rows.record(written, keys[written] * ((status[written] == OK) | (status[written] == NO_FACE)), outcomes)
 
-    tasks = [Task(partial(_ingest_chunk, rows.store, part, read, _take(images, part)), len(part)) for part in parts]
+    tasks = [
+        Task(partial(_ingest_chunk, rows.store, part, read, images.iloc[selection(part)]), len(part))
+        for part in parts
+    ]
     workers.each("ingest", tasks, "faces", save)
     rows.conclude(status, reason)
     return status
-
-
-def _take(images: pd.DataFrame, rows: Integers) -> pd.DataFrame:
-    """A run of rows is a view, so that the tasks are no second copy of the listing."""
-    return images.iloc[slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows]
 
 
 def _ingest_chunk(faces: Store, rows: Integers, read: Reader, images: pd.DataFrame) -> dict[str, Array]:

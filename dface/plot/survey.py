@@ -29,7 +29,7 @@ def survey(descriptors: Store, n_pairs: int) -> Survey:
     rows = sample_rows(descriptors.read("status"), min(_MAX_COMPARED, _MAX_NUMBERS // width))
     vectors, subjects = descriptors.read_rows("descriptor", rows), read_column(descriptors, "subject")[rows]
     is_known = np.asarray(subjects != "")
-    if "alignment" in descriptors.attrs and descriptors.attrs["alignment"]["align"] == "detect":
+    if descriptors.attrs["alignment"]["align"] == "detect":
         # A photo's other faces are not known to be its subject's.
         is_known &= (read_column(descriptors, "name") == read_column(descriptors, "path"))[rows]
     people = pd.factorize(subjects[is_known][:_MAX_LABELLED])[0]

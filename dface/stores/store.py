@@ -155,10 +155,10 @@ class Store:
         per_request = max(_REQUEST_NUMBERS // math.prod(array.chunks), 1)
         requests = np.unique(rows // array.chunks[0], return_inverse=True)[1] // per_request
         if not requests.any():
-            return np.asarray(array.oindex[_selection(rows)])
+            return np.asarray(array.oindex[selection(rows)])
         values = np.empty((len(rows), *array.shape[1:]), array.dtype)
         for places in np.split(np.argsort(requests, kind="stable"), np.bincount(requests).cumsum()[:-1]):
-            values[places] = array.oindex[_selection(rows[places])]
+            values[places] = array.oindex[selection(rows[places])]
         return values
 
     def write(self, name: str, where: Any, values: Any) -> None:
@@ -171,7 +171,7 @@ class Store:
             self.array(name, writable=True)[where] = values
 
     def write_rows(self, name: str, rows: Integers, values: Array, *others: slice) -> None:
-        self.write(name, (_selection(rows), *others), values)
+        self.write(name, (selection(rows), *others), values)
 
     def read_file(self, name: str) -> bytes:
         return bytes(self.filesystem.cat_file(f"{self}/{name}"))
@@ -189,8 +189,8 @@ class Store:
         return xr.open_zarr(self.path, consolidated=False, storage_options=self._options)  # type: ignore[no-any-return]
 
 
-def _selection(rows: Integers) -> Any:
-    """Zarr knows that a slice covers a chunk, and then need not read it first."""
+def selection(rows: Integers) -> Any:
+    """A run of rows as a slice, with which Zarr need not read a chunk before writing it, nor pandas copy."""
     return slice(int(rows[0]), int(rows[-1]) + 1) if len(rows) and (np.diff(rows) == 1).all() else rows
 
 

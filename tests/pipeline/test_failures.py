@@ -9,7 +9,6 @@ import dface
 from dface.errors import StoreError
 from tests.services.job import N_CHUNKS, OPTIONS, assert_same_descriptors
 from tests.services.processes import Processes, require_root
-from tests.services.tripwire import Tripwire
 
 WRITTEN_BY = {
     "ingest": "pixels",
@@ -23,11 +22,6 @@ WRITTEN_BY = {
     "encode": "descriptor",
 }
 THREADS = 2
-
-
-@pytest.fixture
-def tripwire(tmp_path_factory):
-    return Tripwire(tmp_path_factory.mktemp("tripwire"))
 
 
 @pytest.fixture
