@@ -25,6 +25,12 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))  # type: ignore[no-untyped-call]
 
 
+def name_type(value: Any) -> str:
+    if isinstance(value, VectorType):
+        return f"v{value.lanes}{name_type(value.dtype)}"
+    return f"{'f' if isinstance(value, types.Float) else 'i'}{value.bitwidth}"
+
+
 class Emitter:
     """Writes the LLVM instructions of one operation."""
 

@@ -20,11 +20,13 @@ from dface.kernels import simd
 from dface.kernels.compiling import kernel, step
 from dface.kernels.elementary import rint
 from dface.kernels.layout import aligned_zeros, pad_columns, round_up
+from dface.kernels.masks import PACK, compress, count_bits, lanes_other_than, lanes_reaching, lowest_bit
 from dface.kernels.narrow import DEPTH, Lane, add_byte_products, high_bytes, to_lanes
 from dface.kernels.simd import LANES, TEAM, Vector, add_neighbors, load, splat, store
 
 TILE = simd.REGISTER_BYTES  # words scored at once, for a team of features: their grades fill a register
 _PARTS = LANES // DEPTH  # of a vector of dimensions
+_WIDE = 2 * LANES  # squares that are counted at once
 _GRADE = 256  # scores to a grade
 _NO_GRADE = -128  # of the padding after the last word
 # Features and words are scaled to at most this length, and features are shifted by it to be unsigned.
@@ -61,10 +63,14 @@ class _Scratch(NamedTuple):
     grades: Integers  # (tile, TEAM, TILE)
     bests: Integers  # (stripe, TEAM, TILE): each lane of each stripe of tiles is a group
     bars: Integers  # (TEAM,)
-    masks: Integers  # of the words in a tile that are still to be listed
-    firsts: Integers  # the first word of each mask's tile
-    listed: Integers
-    squares: Floats  # squared distances of the listed words
+    masks: Integers  # each has a bit for each of 32 words, set if it is still to be listed
+    tile_masks: Integers  # the same memory, in pieces of a tile's width
+    firsts: Integers  # the first word of each mask
+    n_listed: Integers  # (TEAM,): 0 until the words that reach the bar have been listed
+    listed: Integers  # (TEAM, word)
+    squares: Floats  # (TEAM, word): squared distances of the listed words
+    lows: Floats  # (TEAM,): the k-th least square lies from here
+    highs: Floats  # (TEAM,): to here
     chosen: Integers
     chosen_squares: Floats
 
@@ -106,9 +112,10 @@ def nearest_words(features: Floats, index: WordIndex, k: int) -> Neighbors:
 
 def _make_scratch(index: WordIndex, k: int) -> _Scratch:
     n_tiles = len(index.rough)
-    room = n_tiles * TILE + LANES  # whole vectors are read past the last word listed
+    room = n_tiles * TILE + 2 * _WIDE  # whole vectors are read past the last word listed
     # With three groups or more for each word sought, few of those words share a group.
     n_stripes = min(round_up(3 * k, TILE) // TILE, n_tiles)
+    masks = aligned_zeros((room + 33 * PACK,), np.int32)  # each round starts a new vector
     return _Scratch(
         rounded=np.zeros((TEAM, index.words.shape[1] // DEPTH), np.int32),
         square=np.zeros(TEAM),
@@ -116,10 +123,14 @@ def _make_scratch(index: WordIndex, k: int) -> _Scratch:
         grades=aligned_zeros((n_tiles, TEAM, TILE), np.int8),
         bests=aligned_zeros((n_stripes, TEAM, TILE), np.int8),
         bars=np.zeros(TEAM, np.int64),
-        masks=np.zeros(room, np.int64),
-        firsts=np.zeros(room, np.int32),
-        listed=np.zeros(room, np.int32),
-        squares=aligned_zeros((room,), np.float32),
+        masks=masks,
+        tile_masks=masks.view(f"i{TILE // 8}"),
+        firsts=32 * np.arange(len(masks), dtype=np.int32),
+        n_listed=np.zeros(TEAM, np.int64),
+        listed=aligned_zeros((TEAM, room), np.int32),
+        squares=aligned_zeros((TEAM, room), np.float32),
+        lows=np.zeros(TEAM, np.float32),
+        highs=np.zeros(TEAM, np.float32),
         chosen=np.zeros(room, np.int32),
         chosen_squares=np.zeros(room, np.float32),
     )
@@ -136,8 +147,9 @@ def _search(features: Floats, index: WordIndex, scratch: _Scratch, found: Neighb
                 return False
         _score_roughly(index, scratch)
         _find_bars(scratch, k)
+        _settle(features, first, members, index, scratch, k)
         for member in range(members):
-            _settle(features, first + member, index, scratch, member, k)
+            _choose(scratch, member, k)
             for rank in range(k):
                 found.words[first + member, rank] = scratch.chosen[rank]
             for rank in range(k):
@@ -204,62 +216,84 @@ def _find_bars(scratch: _Scratch, k: int) -> None:
             trial, reached = scratch.bars[member] + (1 << bit), 0
             for stripe in range(len(scratch.bests)):
                 bests = load(scratch.bests, (stripe * TEAM + member) * TILE, TILE)
-                reached += simd.count_bits(simd.lanes_reaching(bests, trial))
+                reached += count_bits(lanes_reaching(bests, trial))
             scratch.bars[member] += (reached >= k) << bit
 
 
 @step
-def _settle(features: Floats, feature: int, index: WordIndex, scratch: _Scratch, member: int, k: int) -> None:
-    """Choose words for one feature until they are certain."""
-    slack, square = scratch.slack[member], scratch.square[member]
-    limit = (square - 2 * (scratch.bars[member] * _GRADE - slack)) / index.scale**2
-    # Twice the slack is always enough. Real errors are far below their bound, so less nearly always is.
-    bar = scratch.bars[member] - int(slack / _GRADE + min(20 / k, 1))
-    while True:
-        n_listed = _list_words(scratch, member, max(bar, _NO_GRADE + 1))
-        _measure(features, feature, index.words, scratch, n_listed)
-        kth_score = (square - _choose(scratch, n_listed, k, limit) * index.scale**2) / 2
-        safe_bar = max((kth_score - slack) / _GRADE, _NO_GRADE)
-        if not bar > safe_bar:
-            return
-        bar = math.floor(safe_bar)
+def _settle(features: Floats, first: int, members: int, index: WordIndex, scratch: _Scratch, k: int) -> None:
+    """List and measure words until the team's nearest are sure to be among them.
+
+    Each stage takes the whole team, so that one member's work fills the time that another's waits for memory.
+    """
+    bars, slack, n_listed, to_rough = scratch.bars, scratch.slack, scratch.n_listed, index.scale**2
+    for member in range(members):
+        scratch.highs[member] = (scratch.square[member] - 2 * (bars[member] * _GRADE - slack[member])) / to_rough
+        # Twice the slack is always enough. Real errors are far below their bound, so less nearly always is.
+        bars[member] -= int(slack[member] / _GRADE + min(20 / k, 1))
+        n_listed[member] = 0
+    is_sure = False
+    while not is_sure:
+        fresh = 0
+        for member in range(members):
+            if not n_listed[member]:
+                n_listed[member] = _list_words(scratch, member, max(bars[member], _NO_GRADE + 1))
+                fresh |= 1 << member
+        for member in range(members):
+            if fresh >> member & 1:
+                _measure(features, first + member, index.words, scratch, member)
+        _bracket_kth(scratch, members, k)
+        is_sure = True
+        for member in range(members):
+            kth_score = (scratch.square[member] - scratch.highs[member] * to_rough) / 2
+            safe_bar = max((kth_score - slack[member]) / _GRADE, _NO_GRADE)
+            if bars[member] > safe_bar:
+                bars[member], n_listed[member], is_sure = math.floor(safe_bar), 0, False
 
 
 @step
 def _list_words(scratch: _Scratch, member: int, bar: int) -> int:
     """List the words whose grade reaches the bar, with no branch that depends on a grade.
 
-    Each tile's mask joins a queue, gives up its lowest bit, and joins again. An empty one is written over.
+    In each round every mask in a queue gives up its lowest bit, and joins again unless that empties it.
     """
-    n_listed = queued = np.uint64(0)  # unsigned, or Numba tests each index for being negative
-    for first in range(0, len(scratch.grades) * TILE, TILE):
-        mask = simd.lanes_reaching(load(scratch.grades, first * TEAM + member * TILE, TILE), bar)
-        scratch.masks[queued], scratch.firsts[queued] = mask, first
-        queued += np.uint64(mask != 0)
-    while n_listed < queued:
-        mask, first = scratch.masks[n_listed], scratch.firsts[n_listed]
-        scratch.listed[n_listed] = first + simd.lowest_bit(mask)
-        n_listed += np.uint64(1)
-        mask &= mask - 1
-        scratch.masks[queued], scratch.firsts[queued] = mask, first
-        queued += np.uint64(mask != 0)
-    return np.int64(n_listed)  # type: ignore[return-value]
+    masks, firsts, listed = scratch.masks, scratch.firsts, scratch.listed[member]
+    n_listed, head, tail = 0, 0, (len(scratch.grades) * TILE + 31) // 32
+    store(masks, tail - 1, splat(np.int32(0), PACK))  # the tiles may not fill the last mask, or its vector
+    for tile in range(len(scratch.grades)):
+        scratch.tile_masks[tile] = lanes_reaching(load(scratch.grades, (tile * TEAM + member) * TILE, TILE), bar)
+    while head < tail:
+        end = start = (tail + PACK - 1) & -PACK
+        for place in range(head, tail, PACK):
+            some, first = load(masks, place, PACK), load(firsts, place, PACK)
+            lanes = lanes_other_than(some, 0)
+            store(listed, n_listed, compress(first + lowest_bit(some), lanes))
+            n_listed += count_bits(lanes)
+            some = some & (some - 1)
+            lanes = lanes_other_than(some, 0)
+            store(masks, end, compress(some, lanes))
+            store(firsts, end, compress(first, lanes))
+            end += count_bits(lanes)
+        head, tail = start, end
+        store(masks, tail, splat(np.int32(0), PACK))
+    store(listed, n_listed, splat(np.int32(0), LANES))  # whole vectors of words are measured
+    return n_listed
 
 
 @step
-def _measure(features: Floats, feature: int, words: Floats, scratch: _Scratch, n_listed: int) -> None:
+def _measure(features: Floats, feature: int, words: Floats, scratch: _Scratch, member: int) -> None:
     """The squared distances of the listed words. A tree of sums gives sixteen of them in one vector."""
-    width = words.shape[1]
-    for first in range(0, n_listed, LANES):
+    width, listed = words.shape[1], scratch.listed[member]
+    for first in range(0, scratch.n_listed[member], LANES):
         squares = splat(np.float32(0), LANES)
         for column in range(0, width, LANES):
             part = load(features, feature * width + column, LANES)
-            a = _square_four(part, words, column, scratch.listed, first)
-            b = _square_four(part, words, column, scratch.listed, first + 4)
-            c = _square_four(part, words, column, scratch.listed, first + 8)
-            d = _square_four(part, words, column, scratch.listed, first + 12)
+            a = _square_four(part, words, column, listed, first)
+            b = _square_four(part, words, column, listed, first + 4)
+            c = _square_four(part, words, column, listed, first + 8)
+            d = _square_four(part, words, column, listed, first + 12)
             squares = squares + add_neighbors(add_neighbors(a, b, 4), add_neighbors(c, d, 4), 4)
-        store(scratch.squares, first, squares)
+        store(scratch.squares[member], first, squares)
 
 
 @step
@@ -273,35 +307,45 @@ def _square_four(part: Vector, words: Floats, column: int, listed: Integers, fir
 
 
 @step
-def _choose(scratch: _Scratch, n_listed: int, k: int, limit: float) -> float:
-    """Choose the k nearest of the listed words, whose squares are within ``limit``, and tighten that."""
-    squares, listed = scratch.squares, scratch.listed
-    store(squares, n_listed, splat(np.float32(np.inf), LANES))
-    nearest = _find_least(squares, n_listed)
-    low = squares[nearest]
-    high = low if k == 1 else np.float32(limit)
-    # Bisect until k lie within the middle. Where the k-th ties with the next, the two ends meet instead.
-    middle = (low + high) * np.float32(0.5)
-    while low < middle < high:
-        within = 0
-        for first in range(0, n_listed, LANES):
-            within += simd.count_bits(simd.lanes_reaching(splat(middle, LANES), load(squares, first, LANES)))
-        if within <= k:
-            low = middle
-        if within >= k:
-            high = middle
-        middle = (low + high) * np.float32(0.5)
-    squares[0], squares[nearest] = squares[nearest], squares[0]
-    listed[0], listed[nearest] = listed[nearest], listed[0]
-    taken = np.uint64(0)
-    for place in range(n_listed):
-        square = squares[place]
-        scratch.chosen[taken], scratch.chosen_squares[taken] = listed[place], square
-        taken += np.uint64(square <= low)
-    for place in range(n_listed if taken < k else 0):
+def _bracket_kth(scratch: _Scratch, members: int, k: int) -> None:
+    """Bisect until k squares lie within a member's low, or, where the k-th ties with the next, the ends meet."""
+    lows, highs, most = scratch.lows, scratch.highs, 0
+    for member in range(members):
+        most = max(most, scratch.n_listed[member])
+    for member in range(members):
+        squares, listed = scratch.squares[member], scratch.listed[member]
+        for place in range(scratch.n_listed[member], most + _WIDE, _WIDE):
+            store(squares, place, splat(np.float32(np.inf), _WIDE))
+        nearest = _find_least(squares, most)
+        squares[0], squares[nearest] = squares[nearest], squares[0]
+        listed[0], listed[nearest] = listed[nearest], listed[0]
+        lows[member] = squares[0]
+        highs[member] = squares[0] if k == 1 else highs[member]
+    is_open = k > 1
+    while is_open:
+        is_open = False
+        for member in range(members):
+            low, high, squares, within = lows[member], highs[member], scratch.squares[member], 0
+            middle = (low + high) * np.float32(0.5)
+            for first in range(0, most, _WIDE):
+                within += count_bits(lanes_reaching(splat(middle, _WIDE), load(squares, first, _WIDE)))
+            lows[member], highs[member] = middle if within <= k else low, middle if within >= k else high
+            is_open |= (low < middle) & (middle < high) & (within != k)
+
+
+@step
+def _choose(scratch: _Scratch, member: int, k: int) -> None:
+    """The listed words within the low, and then any that tie for the last places."""
+    squares, listed, taken = scratch.squares[member], scratch.listed[member], 0
+    for first in range(0, scratch.n_listed[member], PACK):
+        some = load(squares, first, PACK)
+        lanes = lanes_reaching(splat(scratch.lows[member], PACK), some)
+        store(scratch.chosen, taken, compress(load(listed, first, PACK), lanes))
+        store(scratch.chosen_squares, taken, compress(some, lanes))
+        taken += count_bits(lanes)
+    for place in range(scratch.n_listed[member] if taken < k else 0):
         scratch.chosen[taken], scratch.chosen_squares[taken] = listed[place], squares[place]
-        taken += np.uint64(squares[place] == high)
-    return float(high)
+        taken += squares[place] == scratch.highs[member]
 
 
 @step
@@ -311,6 +355,6 @@ def _find_least(squares: Floats, count: int) -> int:
         lows = simd.minimum(lows, load(squares, first, LANES))
     least, place = splat(simd.lowest(lows), LANES), 0
     for first in range(0, count, LANES):
-        lanes = simd.lanes_reaching(least, load(squares, first, LANES))
-        place = first + simd.lowest_bit(lanes) if lanes else place
+        lanes = lanes_reaching(least, load(squares, first, LANES))
+        place = first + lowest_bit(lanes) if lanes else place
     return place

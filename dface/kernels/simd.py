@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, config
+from numba.core import config
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import overload
 
-from dface.kernels.lowering import INT32, INT64, Emitter, VectorType, emits, operation
+from dface.kernels.lowering import INT32, Emitter, VectorType, emits, name_type, operation
 
 Vector: TypeAlias = Any
 
@@ -34,10 +34,6 @@ def _first_lanes(e: Emitter, argument: int) -> Any:
     return e.builder.icmp_signed("<", counts.type(list(range(LANES))), counts)
 
 
-def _suffix(vector: VectorType) -> str:
-    return f"v{vector.lanes}{'f' if vector.is_float else 'i'}{vector.dtype.bitwidth}"
-
-
 @operation
 def load(_: Any, array: Any, position: Any, lanes: Any) -> Any:
     """``lanes`` elements of an array from a position on."""
@@ -51,7 +47,7 @@ def load_some(_: Any, array: Any, position: Any, count: Any) -> Any:
     vector = VectorType(array.dtype, LANES)
 
     def emit(e: Emitter) -> Any:
-        name = f"masked.load.{_suffix(vector)}.p0"
+        name = f"masked.load.{name_type(vector)}.p0"
         return e.call(name, e.result, e.address(e.result), INT32(1), _first_lanes(e, 2), e.result(None))
 
     return emits(vector(array, position, count), emit)
@@ -94,12 +90,13 @@ _define_arithmetic(operator.add, "add", "fadd")
 _define_arithmetic(operator.sub, "sub", "fsub")
 _define_arithmetic(operator.mul, "mul", "fmul")
 _define_arithmetic(operator.truediv, "sdiv", "fdiv")
+_define_arithmetic(operator.and_, "and_", "and_")
 
 
 def _lanewise(name: str, vector: VectorType, *others: Any) -> Any:
     def emit(e: Emitter) -> Any:
         arguments = [e.vector(argument, vector) for argument in range(1 + len(others))]
-        return e.call(f"{name}.{_suffix(vector)}", e.result, *arguments)
+        return e.call(f"{name}.{name_type(vector)}", e.result, *arguments)
 
     return emits(vector(vector, *others), emit)
 
@@ -169,7 +166,7 @@ def lowest(_: Any, vector: Any) -> Any:
 @operation
 def highest(_: Any, vector: Any) -> Any:
     """The highest of an integer vector's lanes."""
-    name = f"vector.reduce.smax.{_suffix(vector)}"
+    name = f"vector.reduce.smax.{name_type(vector)}"
     return emits(vector.dtype(vector), lambda e: e.call(name, e.result, e.values[0]))
 
 
@@ -183,24 +180,3 @@ def add_neighbors(_: Any, first: Any, second: Any, size: Any) -> Any:
         first(first, second, size),
         lambda e: e.builder.fadd(*(e.pick(e.values[0], e.values[1], side) for side in sides)),
     )
-
-
-@operation
-def lanes_reaching(_: Any, vector: Any, bound: Any) -> Any:
-    """A bit for each lane that is at least the bound."""
-
-    def emit(e: Emitter) -> Any:
-        return e.builder.zext(e.builder.bitcast(e.compare(">=", vector), ir.IntType(vector.lanes)), INT64)
-
-    return emits(types.int64(vector, bound), emit)
-
-
-@operation
-def count_bits(_: Any, bits: Any) -> Any:
-    return emits(bits(bits), lambda e: e.builder.ctpop(e.values[0]))
-
-
-@operation
-def lowest_bit(_: Any, bits: Any) -> Any:
-    """The place of the lowest bit that is set."""
-    return emits(bits(bits), lambda e: e.builder.cttz(e.values[0], cgutils.true_bit))

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from dface.arrays import Floats, Integers
-from dface.kernels import simd
 from dface.kernels.compiling import kernel, step
 from dface.kernels.layout import aligned_zeros, round_up
+from dface.kernels.masks import lanes_reaching, lowest_bit
 from dface.kernels.panels import team_multiplier
 from dface.kernels.simd import PANEL, TEAM, load, multiply_add
 
@@ -47,9 +47,9 @@ def _scan(
             _multiply(faces, first, panels[panel], products)
             for member in range(min(TEAM, len(faces) - first)):
                 floor = load(floors, panel * PANEL, PANEL)
-                lanes = simd.lanes_reaching(load(products, member * PANEL, PANEL), floor)
+                lanes = lanes_reaching(load(products, member * PANEL, PANEL), floor)
                 while lanes:
-                    lane = simd.lowest_bit(lanes)
+                    lane = lowest_bit(lanes)
                     lanes &= lanes - 1
                     query, score = panel * PANEL + lane, products[member, lane]
                     if score > floors[query]:
