@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dface.method.estimators import RICA as RICA
     from dface.method.estimators import WPCA as WPCA
     from dface.method.joint_bayesian import JointBayesian as JointBayesian
+    from dface.pipeline.group import group as group
     from dface.pipeline.info import info as info
     from dface.pipeline.info import open as open
     from dface.pipeline.remove import remove as remove
@@ -37,6 +38,7 @@ _HOMES = {
     "method.descriptor": ["FaceDescriptor"],
     "method.estimators": ["RICA", "WPCA"],
     "method.joint_bayesian": ["JointBayesian"],
+    "pipeline.group": ["group"],
     "pipeline.info": ["info", "open"],
     "pipeline.remove": ["remove"],
     "pipeline.search": ["search"],

@@ -17,7 +17,18 @@ RESULTS = Path(__file__).parent / "results"
 BY_FOLD = {"lfw-view2": 10, "blufr": 10}
 # Where each of Adience's eight age groups starts. UTKFace's ages also fill the gaps between them.
 _AGE_GROUPS = [0, 4, 8, 15, 25, 38, 48, 60, 200]
-_KEPT = ("auc", "vr", "dir", "rank1", "cmc", "accuracy", "accuracy_se", "n_landmarks")
+_KEPT = (
+    "auc",
+    "all_pairs_auc",
+    "all_pairs_tar",
+    "vr",
+    "dir",
+    "rank1",
+    "cmc",
+    "accuracy",
+    "accuracy_se",
+    "n_landmarks",
+)
 
 
 def run(name: str, data: Path, work: Path, n_folds: int | None, workers: int | None) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 SMALL = {"words": 48, "patches": 1500, "neighbors": 5, "dimensions": 8}
+SMALL_BEST = {"preset": "best", "words": 16, "patches": 1500, "grid_rows": 3, "grid_columns": 3, "stride": 3}
 SMALL_OPTIONS = [f"--set={key}={value}" for key, value in SMALL.items()]
 
 
@@ -19,6 +20,10 @@ def assignments(features, codebook, k, beta):
     codes = np.zeros_like(distances)
     np.put_along_axis(codes, nearest, weights / weights.sum(axis=1, keepdims=True), axis=1)
     return codes
+
+
+def residual_sums(features, codebook, k, beta):
+    return np.einsum("fw,fwd->wd", assignments(features, codebook, k, beta), features[:, None] - codebook)
 
 
 def block_histogram(frame, block, filters, codebook, coding, k, beta):

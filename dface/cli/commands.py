@@ -23,6 +23,7 @@ Source = Annotated[str, Argument(help=_SOURCE)]
 Faces = Annotated[str, Argument(help="A faces store.")]
 Model = Annotated[str, Argument(help="A model store.")]
 Descriptors = Annotated[str, Argument(help="A descriptors store.")]
+Out = Annotated[str, Argument(help="The folder that `run` wrote, or a descriptors store.")]
 _DETAILS = ("format_version", "complete", "made_from", "fingerprint", "recipe", "model", "calibration")
 
 
@@ -58,6 +59,7 @@ def run(
     prune: o.Prune = False,
     model: Annotated[str | None, Option(help="Use this model as it is, and fit none.")] = None,
     raw: o.Raw = False,
+    bits: o.Bits = 32,
     refit: o.Refit = False,
     keep_work: o.KeepWork = False,
     preset: o.Preset = None,
@@ -83,6 +85,7 @@ def run(
             detector=detector,
             model=model,
             raw=raw,
+            bits=bits,
             keep_work=keep_work,
             preset=preset,
             recipe=recipe,
@@ -173,6 +176,7 @@ def encode(
     model: Model,
     descriptors: Descriptors,
     raw: o.Raw = False,
+    bits: o.Bits = 32,
     dry_run: o.DryRun = False,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -183,7 +187,7 @@ def encode(
     """Describe every face with a model."""
     with o.cluster(workers, scheduler, scheduler_file):
         result = dface.encode(
-            faces, model, descriptors, raw=raw, dry_run=dry_run, workers=workers, progress=not quiet
+            faces, model, descriptors, raw=raw, bits=bits, dry_run=dry_run, workers=workers, progress=not quiet
         )
     _conclude(result if dry_run else None, descriptors, as_json)
 
@@ -203,6 +207,22 @@ def verify(
 
 
 app.command()(search)
+
+
+@app.command()
+def group(
+    out: Out,
+    table: Annotated[str | None, Option(metavar="FILE.csv", help="Write each face's name and group.")] = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+    scheduler_file: o.SchedulerFile = None,
+    as_json: o.Json = False,
+    quiet: o.Quiet = False,
+) -> None:
+    """Sort the faces into likely people, and write them back as the coordinate `group`."""
+    with o.cluster(workers, scheduler, scheduler_file):
+        result = dface.group(out, table=table, workers=workers, progress=not quiet)
+    show({key: result.attrs[key] for key in ("groups", "grouped", "alone")}, as_json)
 
 
 @app.command()
@@ -271,7 +291,7 @@ def evaluate(
 
 @app.command()
 def report(
-    out: Annotated[str, Argument(help="The folder that `run` wrote, or a descriptors store.")],
+    out: Out,
     html: Annotated[str | None, Option(metavar="FILE", help="The page.", show_default="OUT/report.html")] = None,
     as_json: o.Json = False,
 ) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from dface.errors import SettingError
-from dface.recipe import PRESETS, refuse_unknown
+from dface.recipe import LIST_KEYS, PRESETS, refuse_unknown
 
 
 class Alignment(StrEnum):
@@ -40,6 +40,7 @@ Refit = Annotated[bool, Option("--refit", help="Replace the model, rather than k
 DryRun = Annotated[bool, Option("--dry-run", help="Only estimate the time, memory and storage.")]
 ChunkSize = Annotated[int | None, Option(help="Faces in one task and one file.", rich_help_panel=_WORK)]
 Raw = Annotated[bool, Option("--raw", help="Keep the histograms too: 459 kB a view with the paper's recipe.")]
+Bits = Annotated[int, Option(help="Of each stored number of a descriptor: 32, or 8 for a quarter of the size.")]
 KeepWork = Annotated[bool, Option("--keep-work", help="Keep MODEL.work, with the patches and histograms.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object to standard output.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
@@ -75,9 +76,9 @@ def parse_settings(assignments: list[str] | None, seed: int | None, *, sweeps: b
             raise SettingError(f"--set takes KEY=VALUE, not {assignment!r}")
         refuse_unknown([key])
         values = [part.strip() for part in value.split(",")]
-        if len(values) > 1 and not sweeps and key != "landmarks":
+        if len(values) > 1 and not sweeps and key not in LIST_KEYS:
             raise SettingError(f"{key}={value} has several values, which only 'dface evaluate' takes")
-        settings[key] = values if len(values) > 1 or key == "landmarks" else value
+        settings[key] = values if len(values) > 1 or key in LIST_KEYS else value
     return settings | ({} if seed is None else {"seed": seed})
 
 

@@ -12,7 +12,7 @@ import xarray as xr
 
 from dface.errors import SettingError
 from dface.evaluation.protocol import Metrics
-from dface.recipe import Recipe, inherit
+from dface.recipe import LIST_KEYS, Recipe, inherit
 
 MAX_RECIPES = 10_000
 
@@ -29,7 +29,7 @@ class Grid:
         swept = {
             key: [value.item() if isinstance(value, np.generic) else value for value in values]
             for key, values in settings.items()
-            if isinstance(values, list | tuple | range | np.ndarray) and key != "landmarks"
+            if isinstance(values, list | tuple | range | np.ndarray) and key not in LIST_KEYS
         }
         if not 1 <= math.prod(map(len, swept.values())) <= MAX_RECIPES:
             raise SettingError(f"a sweep must have from 1 to {MAX_RECIPES:,} combinations of settings")

@@ -1,7 +1,7 @@
 """LFW's pair protocols, in the unsupervised category."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from dface.evaluation.lists import find_list, read_lfw_people
 from dface.evaluation.protocol import Fold, Metrics, Options, Protocol
 from dface.method import metrics
 from dface.method.encoder import flip_free
+from dface.method.identification import verification_rates
 from dface.pipeline.sweep import Described
 from dface.pipeline.verify import pair_products, summarise
 from dface.recipe import MAX_SAMPLE
@@ -80,6 +81,23 @@ class View1(_Pairs):
         self._prepare(
             pairs, training or [_named(read_pairs(find_list(options.lists_folder(), "pairsDevTrain.txt")))]
         )
+
+    def score(self, fold: Fold, described: Described) -> pd.DataFrame:
+        """Also the figures of all pairs of the test images, which are steadier than those of the listed pairs."""
+        vectors, people = (
+            flip_free(described.views),
+            pd.factorize(self._names[fold.test].str.rpartition("_").get_level_values(0))[0],
+        )
+        similarity, below = vectors @ vectors.T, np.tri(len(vectors), k=-1, dtype=bool)
+        scored = super().score(fold, described)
+        scored.attrs = {
+            "all_pairs_auc": metrics.auc(similarity[below], (people[:, None] == people)[below]),
+            "all_pairs_tar": float(verification_rates(lambda *tile: similarity[tile], people, [0.001])[0]),
+        }
+        return scored
+
+    def summarise(self, outcomes: list[pd.DataFrame]) -> Metrics:
+        return super().summarise(outcomes) | cast(Metrics, outcomes[0].attrs)
 
 
 class View2(_Pairs):

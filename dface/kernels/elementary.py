@@ -20,7 +20,7 @@ def rint(x: Vector) -> Vector:
 
 @step
 def exp(x: Vector) -> Vector:
-    """``exp(x)`` for x ≤ 0."""
+    """``exp(x)`` for x < 88."""
     exponent = simd.maximum(x * _LOG2_E, -100.0)
     whole = rint(exponent)
     return _polynomial(exponent - whole, _EXP2_SERIES) * simd.power_of_two(whole)
@@ -31,6 +31,13 @@ def log1p(x: Vector) -> Vector:
     """``log(1 + x)`` for 0 ≤ x ≤ 1, as ``2 atanh(x / (2 + x))``."""
     ratio = x / (x + 2.0)
     return _polynomial(ratio * ratio, _ATANH_SERIES) * ratio * 2.0
+
+
+@step
+def log(x: Vector) -> Vector:
+    """``log(x)`` for 1e-37 < x < 1e37."""
+    exponent = simd.exponent_of(x)
+    return log1p(x * simd.power_of_two(exponent * -1.0) - 1.0) + exponent / _LOG2_E
 
 
 @step

@@ -23,29 +23,34 @@ def step_weights(filters: Floats) -> Floats:
     return pad_columns(np.hstack([along[:, :, :-1].reshape(len(filters), -1), along[:, :-1, -1].cumsum(axis=1)]).T)
 
 
-def unit_responses(images: Pixels, weights: Floats) -> Floats:
-    """The responses of filters, as `step_weights`, to every patch of (image, row, column) images.
+def unit_responses(images: Pixels, weights: Floats, stride: int = 1) -> Floats:
+    """The responses of filters, as `step_weights`, to the patches of (image, row, column) images.
 
     The result is (patch, filter), image by image and row by row. Each row has unit length, except that a flat
     patch gives zeros.
     """
     pixels = images.ravel()
     steps = np.empty((2, len(pixels)), np.float32)  # to the right, and downwards
-    for direction, stride in zip(steps, (1, images.shape[2]), strict=True):
-        np.subtract(pixels[:-stride], pixels[stride:], out=direction[:-stride], dtype=np.float32)
-    corners, taps, n_patches = _places(*images.shape, size=math.isqrt(len(weights) + 1))
+    for direction, apart in zip(steps, (1, images.shape[2]), strict=True):
+        np.subtract(pixels[:-apart], pixels[apart:], out=direction[:-apart], dtype=np.float32)
+    corners, taps, n_patches = _places(*images.shape, math.isqrt(len(weights) + 1), stride)
     responses = aligned_zeros((len(corners), weights.shape[1]), np.float32)
     _respond(steps.ravel(), corners, taps, weights, responses)
     return responses[:n_patches]
 
 
-@lru_cache(maxsize=4)
-def _places(n_images: int, height: int, width: int, size: int) -> tuple[Integers, Integers, int]:
+def strided(count: int, stride: int) -> slice:
+    """Evenly spaced places among so many, with what is left over shared by the two ends."""
+    return slice((count - 1) % stride // 2, count, stride)
+
+
+@lru_cache(maxsize=8)
+def _places(n_images: int, height: int, width: int, size: int, stride: int) -> tuple[Integers, Integers, int]:
     """Where each patch starts, in whole teams; where its steps lie from there; and the number of patches."""
     places = np.arange(height * width, dtype=np.uint64).reshape(height, width)
     taps = np.append(places[:size, : size - 1], n_images * places.size + places[: size - 1, size - 1])
     corners = np.arange(n_images, dtype=np.uint64)[:, None, None] * places.size
-    corners = (corners + places[: height - size + 1, : width - size + 1]).ravel()
+    corners = (corners + places[strided(height - size + 1, stride), strided(width - size + 1, stride)]).ravel()
     return np.resize(corners, round_up(len(corners), TEAM)), taps, len(corners)
 
 

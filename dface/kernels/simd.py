@@ -107,6 +107,11 @@ def multiply_add(_: Any, vector: Any, factor: Any, addend: Any) -> Any:
 
 
 @operation
+def root(_: Any, vector: Any) -> Any:
+    return _lanewise("sqrt", vector)
+
+
+@operation
 def with_sign(_: Any, vector: Any, sign: Any) -> Any:
     return _lanewise("copysign", vector, sign)
 
@@ -137,6 +142,18 @@ def power_of_two(_: Any, exponents: Any) -> Any:
         return e.builder.bitcast(e.builder.shl(biased, integers([23] * exponents.lanes)), e.result)
 
     return emits(exponents(exponents), emit)
+
+
+@operation
+def exponent_of(_: Any, numbers: Any) -> Any:
+    """``floor(log2(x))`` for positive float32 lanes."""
+
+    def emit(e: Emitter) -> Any:
+        integers = ir.VectorType(INT32, numbers.lanes)
+        biased = e.builder.lshr(e.builder.bitcast(e.values[0], integers), integers([23] * numbers.lanes))
+        return e.builder.sitofp(e.builder.sub(biased, integers([127] * numbers.lanes)), e.result)
+
+    return emits(numbers(numbers), emit)
 
 
 def _fold(vector: VectorType, combine: Callable[[Any, Any, Any], Any]) -> Any:

@@ -4,28 +4,34 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dface.arrays import Floats, Pixels
+from dface.arrays import Array, Floats, Pixels
 from dface.errors import InputError
 from dface.method import pyramid
 from dface.method.lighting import tan_triggs
+from dface.method.straightening import straighten
 from dface.recipe import CANVAS, CANVAS_CORNER, LFW_FRAME, WINDOW, Recipe
 
-BLOCK = (30, 27)
-_OVERLAP = (10, 9)
+
+def grid(recipe: Recipe) -> list[tuple[int, int]]:
+    """The (row, column) on the canvas of each block's first pixel, row by row.
+
+    A symmetric recipe has only the left half. It sees the right half in the mirror image.
+    """
+    rows = _starts(CANVAS[0], recipe.window_height, recipe.block_height, recipe.grid_rows)
+    columns = _starts(CANVAS[1], recipe.window_width, recipe.block_width, recipe.grid_columns)
+    columns = columns[: (len(columns) + 1) // 2] if recipe.symmetric else columns
+    return [(row, column) for row in rows for column in columns]
 
 
-def _starts(axis: int) -> range:
-    margin = (CANVAS[axis] - WINDOW[axis]) // 2
-    return range(margin, margin + WINDOW[axis] - BLOCK[axis] + 1, BLOCK[axis] - _OVERLAP[axis])
-
-
-# The (row, column) on the canvas of each block's first pixel, row by row.
-GRID = [(row, column) for row in _starts(0) for column in _starts(1)]
-MIRRORED_BLOCKS = [GRID.index((row, CANVAS[1] - BLOCK[1] - column)) for row, column in GRID]
+def _starts(canvas: int, window: int, block: int, count: int) -> list[int]:
+    offsets = np.linspace(0, window - block, count) if count > 1 else [(window - block) / 2]
+    return [(canvas - window) // 2 + round(offset) for offset in offsets]
 
 
 def count_blocks(recipe: Recipe) -> int:
-    return len(GRID) if recipe.blocks == "grid" else len(pyramid.SCALES) * count_landmarks(recipe)
+    """Each place on the face is a block for each size of patch: all places for the first size, then the next."""
+    places = len(grid(recipe)) if recipe.blocks == "grid" else len(pyramid.SCALES) * count_landmarks(recipe)
+    return places * len(recipe.sizes)
 
 
 def count_landmarks(recipe: Recipe) -> int:
@@ -34,32 +40,43 @@ def count_landmarks(recipe: Recipe) -> int:
 
 def region_shape(recipe: Recipe) -> tuple[int, int]:
     """The size of a block with the margin that its patches reach into."""
-    height, width = BLOCK if recipe.blocks == "grid" else pyramid.BLOCK
-    return height + 2 * _margin(recipe), width + 2 * _margin(recipe)
+    height, width = (recipe.block_height, recipe.block_width) if recipe.blocks == "grid" else pyramid.BLOCK
+    return height + 2 * recipe.margin, width + 2 * recipe.margin
 
 
-def _margin(recipe: Recipe) -> int:
-    return recipe.patch_size // 2 if recipe.border == "around" else 0
+def trim(squares: Array, recipe: Recipe, block: int) -> Array:
+    """A view of regions, patches or filters without the rim that only larger patches than the block's reach."""
+    rim = (recipe.patch_size - recipe.sizes[block * len(recipe.sizes) // count_blocks(recipe)]) // 2
+    return squares[:, rim:-rim, rim:-rim] if rim else squares
 
 
 def cut_regions(
-    canvases: Pixels, recipe: Recipe, n_views: int = 1, landmarks: Floats | None = None
+    canvases: Pixels,
+    recipe: Recipe,
+    n_views: int = 1,
+    landmarks: Floats | None = None,
+    straightening: Floats | None = None,
 ) -> Iterator[Pixels]:
-    """Each block's (face × view, row, column) regions of (face, row, column) canvases. View 1 is mirrored.
+    """Each block's (face × cut, row, column) regions of (face, row, column) canvases.
 
-    ``landmarks`` are the (face, landmark, 2) canvas positions (x, y) of any that the recipe names.
+    A face's cuts are itself and, with a ``straightening``, itself straightened. For a second view or a symmetric
+    recipe, their mirror images follow. ``landmarks`` are the (face, landmark, 2) canvas positions (x, y) of any
+    that the recipe names.
     """
+    cuts = [canvases] if straightening is None else [canvases, straighten(canvases, straightening)]
     if recipe.lighting == "tan-triggs":
-        canvases = np.array([tan_triggs(canvas) for canvas in canvases], np.uint8).reshape(canvases.shape)
+        cuts = [np.array([tan_triggs(canvas) for canvas in cut], np.uint8).reshape(cut.shape) for cut in cuts]
     height, width = region_shape(recipe)
     if recipe.blocks == "landmarks":
         if recipe.landmarks and landmarks is None:
             raise InputError(f"the recipe needs the landmarks {', '.join(recipe.landmarks)}")
-        yield from pyramid.cut_around(canvases, landmarks, height)
+        for _ in recipe.sizes:
+            yield from pyramid.cut_around(cuts[0], landmarks, height)
         return
-    views = np.stack([canvases, canvases[:, :, ::-1]][:n_views], axis=1).reshape(-1, *CANVAS)
-    for top, left in np.array(GRID) - _margin(recipe):
-        yield views[:, top : top + height, left : left + width]
+    cuts += [cut[:, :, ::-1] for cut in cuts if recipe.symmetric or n_views > 1]
+    faces = np.stack(cuts, axis=1).reshape(-1, *CANVAS)
+    for top, left in np.array(grid(recipe) * len(recipe.sizes)) - recipe.margin:
+        yield faces[:, top : top + height, left : left + width]
 
 
 def as_canvases(faces: object) -> Pixels:

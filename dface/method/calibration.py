@@ -42,13 +42,18 @@ def calibrate(vectors: Floats) -> dict[str, list[float]] | None:
     return {"scores": quantiles[is_supported].round(5).tolist(), "rates": rates[is_supported].tolist()}
 
 
+def impostor_spread(scores: Floats) -> tuple[float, float]:
+    """The median and the deviation of different people's scores. True matches lie above, so it looks below."""
+    low, median = np.quantile(scores, [0.1587, 0.5])
+    return float(median), float(median - low)
+
+
 def _seem_one_person(similarity: Floats, scores: Floats) -> Flags:
     """Two faces with a strong link, or such links to the same two others, or most of their weak links in common."""
-    # True matches lie above the median, so the spread is measured below it.
-    low, median = np.quantile(scores, [0.1587, 0.5])
+    median, deviation = impostor_spread(scores)
 
     def links_in_common(deviations: float) -> Floats:
-        links = (similarity > median + deviations * (median - low)).astype(np.float32)
+        links = (similarity > median + deviations * deviation).astype(np.float32)
         np.fill_diagonal(links, 1)
         return np.asarray(links @ links.T)
 

@@ -1,8 +1,9 @@
 """The whole method on faces in memory, as a scikit-learn estimator."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -12,12 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from dface.arrays import Floats
+from dface.arrays import Floats, Pixels
 from dface.method import wpca
 from dface.method.blocks import as_canvases, cut_regions
-from dface.method.coding import hellinger, make_coder
+from dface.method.coding import make_coder, normalise
 from dface.method.encoder import Encoder, flip_free
-from dface.method.sampling import choose_sample, digest_faces, sample_patches
+from dface.method.sampling import choose_sample, digest_faces, other_faces, sample_patches
+from dface.method.self_training import refine
+from dface.method.straightening import MAX_FACES, learn_straightening
 from dface.method.vocabulary import Vocabulary, learn_vocabulary
 from dface.recipe import Recipe, RecipeSource, make_recipe
 
@@ -74,31 +77,47 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Learn filters, codebooks and the projection. ``y`` is not read."""
         recipe, canvases = make_recipe(self.preset, self.recipe, **self._settings), as_canvases(X)
-        sample = canvases[choose_sample(digest_faces(canvases), recipe)]
-        n_components = recipe.n_components(len(sample))
-
-        blocks = list(cut_regions(sample, recipe))
+        digests = digest_faces(canvases)
+        chosen = choose_sample(digests, recipe)
+        sample, (least, most) = canvases[chosen], recipe.principal_range(len(chosen))
+        straightening = learn_straightening(sample[:MAX_FACES], recipe.seed) if recipe.straighten else None
+        blocks = list(cut_regions(sample, recipe, straightening=straightening))
 
         def learn(block: int) -> tuple[Vocabulary, Floats]:
             regions = blocks[block]
-            vocabulary = learn_vocabulary(sample_patches(regions, block, recipe), block, recipe)
-            [histograms] = make_coder(*vocabulary, recipe).histograms(regions, [recipe.word_coding])
-            return vocabulary, hellinger(histograms, len(blocks))
+            vocabulary = learn_vocabulary(sample_patches(regions, block, recipe), len(regions), block, recipe)
+            [histograms] = make_coder(*vocabulary, recipe, block).histograms(regions, [recipe.word_coding])
+            return vocabulary, normalise(histograms, recipe.word_coding, recipe)
 
         vocabularies, features = zip(*self._map(learn, range(len(blocks)), "block"), strict=True)
-        mixtures = _mixtures(features, recipe, n_components, self._n_threads)
-        projections = list(map(wpca.learn_projection, features, mixtures))
-        parts = (*zip(*vocabularies, strict=True), *zip(*projections, strict=True))
-        self.encoder_ = Encoder(recipe, *map(np.stack, parts))
+        filters, codebook = map(np.stack, zip(*vocabularies, strict=True))
+
+        def assemble(mixtures: list[Floats]) -> Encoder:
+            mean, projection = map(np.stack, zip(*map(wpca.learn_projection, features, mixtures), strict=True))
+            shape = len(blocks), *recipe.histogram_shape
+            projection = projection.reshape(*shape, projection.shape[-1])
+            return Encoder(recipe, filters, codebook, mean.reshape(shape), projection, straightening)
+
+        if recipe.reduction != "global":
+            self.encoder_ = assemble(_mixtures_by_block(features, recipe))
+            return self
+        gram = wpca.gram_matrix(len(sample), lambda rows: (block[rows] for block in features), self._n_threads)
+        spectrum = wpca.decompose(gram, most, least)
+        self.encoder_ = encoder = assemble([spectrum.mixtures] * len(blocks))
+        if recipe.is_refined:
+            others = self._by_chunk(encoder.components, canvases[other_faces(digests, chosen, recipe)])[:, 0]
+            refinement = refine(spectrum.training, others, spectrum.levels, recipe)
+            self.encoder_ = replace(encoder, projection=np.tensordot(encoder.projection, refinement, axes=1))
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
         """The (face, component) descriptors."""
         check_is_fitted(self)
-        canvases, encoder = as_canvases(X), self.encoder_
+        return flip_free(self._by_chunk(self.encoder_.project, as_canvases(X)))
 
+    def _by_chunk(self, finish: Callable[[Iterable[Floats]], Floats], canvases: Pixels) -> Floats:
         def encode(start: int) -> Floats:
-            return flip_free(encoder.project(encoder.histograms(canvases[start : start + _CHUNK])))
+            return finish(self.encoder_.histograms(canvases[start : start + _CHUNK]))
 
         return np.concatenate(self._map(encode, range(0, max(len(canvases), 1), _CHUNK), "chunk"))
 
@@ -113,13 +132,10 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return list(tqdm(pool.map(function, jobs), total=len(jobs), unit=unit, disable=not self.progress))
 
 
-def _mixtures(features: Sequence[Floats], recipe: Recipe, n_components: int, n_threads: int | None) -> list[Floats]:
-    """For each block, how the training faces mix to make the components."""
+def _mixtures_by_block(features: Sequence[Floats], recipe: Recipe) -> list[Floats]:
+    """For each block, how the training faces mix to make its own components, if it has any."""
     if recipe.reduction == "raw":
         return [block[:, :0] for block in features]
-    if recipe.reduction == "global":
-        gram = wpca.gram_matrix(len(features[0]), lambda rows: (block[rows] for block in features), n_threads)
-        return [wpca.decompose(gram, n_components).mixtures] * len(features)
     own = [wpca.decompose(block @ block.T, recipe.variance).mixtures for block in features]
     counts = [mixtures.shape[1] for mixtures in own]
     return [wpca.place_block(mixtures, counts, block) for block, mixtures in enumerate(own)]

@@ -1,62 +1,80 @@
 """A whole model, applied to faces."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from dface.arrays import Floats, Pixels
-from dface.method.blocks import MIRRORED_BLOCKS, cut_regions
-from dface.method.coding import BlockCoder, hellinger, make_coder
-from dface.method.lbp import PatternCoder
+from dface.method.blocks import cut_regions
+from dface.method.coding import Coder, make_coder, normalise
 from dface.method.wpca import to_unit
 from dface.recipe import Recipe
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
+    """With residual coding, each word of `mean` and `projection` has a further axis of filters."""
+
     recipe: Recipe
     filters: Floats  # (block, filter, row, column)
     codebook: Floats  # (block, word, filter)
     mean: Floats  # (block, word)
     projection: Floats  # (block, word, component); no components if the descriptor is raw
+    straightening: Floats | None = None
+
+    @classmethod
+    def load(cls, recipe: Recipe, read: Callable[[str], Floats]) -> Self:
+        """From a model's variables, by name."""
+        return cls(
+            recipe,
+            *map(read, ["filters", "codebook", "mean", "projection"] + ["straightening"] * recipe.straighten),
+        )
 
     @cached_property
-    def _coders(self) -> list[BlockCoder | PatternCoder]:
-        return [make_coder(*block, self.recipe) for block in zip(self.filters, self.codebook, strict=True)]
+    def _coders(self) -> list[Coder]:
+        return [make_coder(self.filters[b], self.codebook[b], self.recipe, b) for b in range(len(self.filters))]
 
     def histograms(self, canvases: Pixels, landmarks: Floats | None = None) -> Iterator[Floats]:
-        """Each block's (face, view, word) histograms of (face, row, column) canvases, one block at a time."""
-        blocks = cut_regions(canvases, self.recipe, self.recipe.n_views, landmarks)
+        """Each block's (face, cut, word) histograms of (face, row, column) canvases, one block at a time."""
+        recipe = self.recipe
+        blocks = cut_regions(canvases, recipe, recipe.n_views, landmarks, self.straightening)
         for coder, regions in zip(self._coders, blocks, strict=True):
-            [histograms] = coder.histograms(regions, [self.recipe.word_coding])
-            yield histograms.reshape(len(canvases), self.recipe.n_views, self.recipe.words)
+            [histograms] = coder.histograms(regions, [recipe.word_coding])
+            yield histograms.reshape(len(canvases), recipe.n_views * recipe.cuts_per_view, *recipe.histogram_shape)
+
+    def components(self, histograms: Iterable[Floats]) -> Floats:
+        """The (face, view, component) projections of the blocks' histograms."""
+        parts = self._parts(histograms)
+        joined = np.hstack(list(parts)) if self.recipe.components == "raw" else np.asarray(sum(parts))
+        return joined.reshape(-1, self.recipe.n_views, joined.shape[1])
 
     def project(self, histograms: Iterable[Floats]) -> Floats:
-        """The (face, view, component) unit vectors of the blocks' histograms."""
-        parts = (hellinger(block, len(self.mean)) for block in histograms)
-        if self.recipe.components == "raw":
-            return np.concatenate(list(parts), axis=-1)
-        whitened = sum(
-            np.tensordot(part - mean, projection, axes=1)
-            for part, mean, projection in zip(parts, self.mean, self.projection, strict=True)
-        )
-        return to_unit(np.asarray(whitened))
+        """The components at unit length."""
+        return to_unit(self.components(histograms))
 
     def score_by_block(self, pair: Pixels) -> Floats:
-        """Two canvases' score, as a sum over the grid's blocks. A mirrored block counts where it came from."""
-        parts = np.array([hellinger(block, len(self.mean)) for block in self.histograms(pair)])
+        """Two canvases' score, as a sum over (block, view)."""
+        histograms, n_views = list(self.histograms(pair)), self.recipe.n_views
+        parts = np.array([part.reshape(2, n_views, -1) for part in self._parts(histograms)])
+        views = self.components(histograms)
+        others = flip_free(to_unit(views))[::-1, None]
         if self.recipe.components == "raw":
-            others = flip_free(parts.transpose(1, 2, 0, 3))[::-1].swapaxes(0, 1)[:, :, None]
-        else:
-            parts = (parts - self.mean[:, None, None]) @ self.projection[:, None]
-            views = parts.sum(axis=0)
-            parts /= np.linalg.norm(views, axis=-1, keepdims=True)
-            others = flip_free(to_unit(views))[::-1, None]
-        shares = np.vecdot(parts, others).mean(axis=1)  # (block, view)
-        shares[:, 1:] = shares[MIRRORED_BLOCKS, 1:]
-        return np.asarray(shares.mean(axis=1))
+            others = np.array(np.split(others, len(parts), axis=-1))
+        shares = np.vecdot(parts, others) / np.linalg.norm(views, axis=-1)
+        return np.asarray(shares.mean(axis=1) / n_views)
+
+    def _parts(self, histograms: Iterable[Floats]) -> Iterator[Floats]:
+        """What each block adds to the (face × view, component) components."""
+        recipe, size = self.recipe, self.recipe.histogram_size
+        for block, mean, projection in zip(histograms, self.mean, self.projection, strict=True):
+            part = normalise(block.reshape(-1, size), recipe.word_coding, recipe)
+            if recipe.components != "raw":
+                part -= mean.ravel()
+                part = part @ projection.reshape(size, -1)
+            yield part
 
 
 def flip_free(views: Floats) -> Floats:

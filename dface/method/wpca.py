@@ -22,6 +22,12 @@ class Spectrum(NamedTuple):
     mixtures: Floats  # (sample, component); each column sums to zero
     offsets: Floats  # (sample,): each sample's dot product with the mean
     shares_before: Floats  # (component,): the share of the variance that the earlier components hold
+    levels: Floats  # (component,): the variances, over their mean among all the components that the samples have
+
+    @property
+    def training(self) -> Floats:
+        """The (sample, component) whitened components of the training samples."""
+        return self.mixtures * (self.variances * (len(self.mixtures) - 1))
 
 
 def gram_matrix(n_samples: int, blocks_of: Callable[[slice], Iterable[Floats]], n_threads: int | None) -> Floats:
@@ -50,10 +56,11 @@ def sum_products(shape: tuple[int, ...], left: Iterable[Floats], right: Iterable
     return sums
 
 
-def decompose(gram: Floats, keep: int | float) -> Spectrum:
+def decompose(gram: Floats, keep: int | float, least: int | None = None) -> Spectrum:
     """From the lower triangle of the (sample, sample) dot products, which it destroys.
 
     ``keep`` is a number of components or, as a float, the least share of the variance that they must hold.
+    With ``least``, so many will do where the samples have no more.
     """
     n_samples, largest = len(gram), float(gram.diagonal().max())
     for row in range(n_samples):
@@ -68,14 +75,16 @@ def decompose(gram: Floats, keep: int | float) -> Spectrum:
     values, vectors = eigenvectors(gram, n_samples - 1 if isinstance(keep, float) else keep)
     shares_before = (np.cumsum(values, dtype=np.float64) - values) / max(scatter, 1e-30)
     n_components = max(int(np.searchsorted(shares_before, keep)), 1) if isinstance(keep, float) else keep
+    rank = int(np.count_nonzero(values > _NOISE * max(values[0], largest * np.sqrt(n_samples))))
+    if rank < (least or n_components):
+        raise InputError(f"the faces differ in only {rank} ways, too few for {least or n_components} components")
+    n_components = min(n_components, rank)
     values, vectors = values[:n_components], vectors[:n_components]
-    rank = np.count_nonzero(values > _NOISE * max(values[0], largest * np.sqrt(n_samples)))
-    if rank < n_components:
-        raise InputError(f"the faces differ in only {rank} ways, too few for {n_components} components")
     vectors -= vectors.mean(axis=1, keepdims=True, dtype=np.float64)
     signs = np.sign(vectors[np.arange(n_components), np.abs(vectors).argmax(axis=1)])
     vectors *= (signs * (n_samples - 1) ** 0.5 / values)[:, None]
-    return Spectrum(values / (n_samples - 1), vectors.T, offsets.astype(np.float32), shares_before[:n_components])
+    variances, levels = values / (n_samples - 1), values * np.float32((n_samples - 1) / scatter)
+    return Spectrum(variances, vectors.T, offsets.astype(np.float32), shares_before[:n_components], levels)
 
 
 def learn_projection(features: Floats, mixtures: Floats) -> tuple[Floats, Floats]:

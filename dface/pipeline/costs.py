@@ -11,6 +11,7 @@ import numpy as np
 from dface.errors import DfaceError
 from dface.method.blocks import count_blocks, region_shape
 from dface.method.lanczos import numbers_held
+from dface.method.self_training import MAX_NEIGHBORS
 from dface.pipeline.encode import MAX_CHUNK_SIZE
 from dface.pipeline.workers import Workers
 from dface.recipe import CANVAS, Recipe
@@ -43,25 +44,42 @@ def fit_need(n_faces: int, recipe: Recipe, model: Store, refit: bool) -> Need:
     width, patch_bytes = likely_components(n, recipe), recipe.patches * recipe.patch_size**2
     gram = _FLOAT * n * n * (recipe.reduction != "raw")
     decomposing = _FLOAT * numbers_held(n, width) if gram else 0
-    memory = max(decomposing, 24 * patch_bytes, _FLOAT * (2 * n + 2 * width) * recipe.words)
-    scratch = n_blocks * (n * (_FLOAT * recipe.words + math.prod(region_shape(recipe))) + patch_bytes) + gram
+    memory: float = max(decomposing, 24 * patch_bytes, _FLOAT * (2 * n + 2 * width) * recipe.histogram_size)
+    regions = recipe.cuts_per_view * math.prod(region_shape(recipe))
+    scratch: float = n_blocks * (n * (_FLOAT * recipe.histogram_size + regions) + patch_bytes) + gram
+    if recipe.is_self_trained and n_faces > n:  # a draft of the model describes the rest of the gallery
+        scratch += _model_bytes(recipe, width) + _FLOAT * (n_faces - n) * width
+        memory = max(memory, _model_bytes(recipe, width) + 8 * _FLOAT * min(n_faces, n + MAX_NEIGHBORS) * width)
     work = Store(f"{model}.work")
     already = work.filesystem.du(work.path) if work.exists() else 0
-    return Need("fit", n, _PROCESS_BYTES + memory, _model_bytes(recipe, width), max(scratch - already, 0))
+    return Need(
+        "fit",
+        n_faces if recipe.is_self_trained else n,
+        _PROCESS_BYTES + memory,
+        _model_bytes(recipe, width),
+        max(scratch - already, 0),
+    )
 
 
-def encode_need(n_faces: int, recipe: Recipe, n_components: int, descriptors: Store, raw: bool, anew: bool) -> Need:
+def encode_need(
+    n_faces: int, recipe: Recipe, n_components: int, descriptors: Store, raw: bool, bits: int, anew: bool
+) -> Need:
     pending = n_faces if anew else max(n_faces - _rows_done(descriptors), 0)
-    histogram = _FLOAT * count_blocks(recipe) * recipe.words
-    held = recipe.n_views * (6 * _FLOAT * recipe.words if n_components else 3 * histogram)
+    histogram = _FLOAT * count_blocks(recipe) * recipe.histogram_size
+    n_cuts = recipe.n_views * recipe.cuts_per_view
+    held = n_cuts * (6 * _FLOAT * recipe.histogram_size if n_components else 3 * histogram)
     memory = _PROCESS_BYTES + _model_bytes(recipe, n_components) + min(pending, MAX_CHUNK_SIZE) * held
-    each = (_FLOAT * n_components or histogram) + raw * recipe.n_views * histogram
+    each = (bits // 8 * n_components or histogram) + raw * n_cuts * histogram
     return Need("encode", pending, memory if pending else 0, pending * each)
 
 
 def likely_components(n_faces: int, recipe: Recipe) -> int:
     """Before the faces have been seen. Raw descriptors have none."""
     n_faces = min(n_faces, recipe.sample)
+    if recipe.is_self_trained:
+        return min(
+            max(recipe.max_components, recipe.components if isinstance(recipe.components, int) else 0), n_faces
+        )
     if isinstance(recipe.components, int):
         return min(recipe.components, n_faces)
     return 0 if recipe.components == "raw" else recipe.usual_components(n_faces)
@@ -90,7 +108,7 @@ def refuse_unless_fits(needs: Sequence[Need], output: Store, workers: Workers) -
 
 def _model_bytes(recipe: Recipe, n_components: int) -> float:
     vocabulary = recipe.n_filters * (recipe.patch_size**2 + recipe.words)
-    return _FLOAT * count_blocks(recipe) * (vocabulary + recipe.words * (n_components + 1))
+    return _FLOAT * count_blocks(recipe) * (vocabulary + recipe.histogram_size * (n_components + 1))
 
 
 def _rows_done(store: Store) -> int:

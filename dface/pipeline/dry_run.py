@@ -51,19 +51,20 @@ def _method_seconds(needs: dict[str, Need], recipe: Recipe, cores: int) -> dict[
     n_blocks, drawn = count_blocks(recipe), as_canvases(make_faces(32, 4).images)
     regions = next(cut_regions(drawn, recipe.model_copy(update={"landmarks": ()})))
     patches, learnt = sample_patches(regions, 0, recipe), []
-    learning = _seconds(lambda: learnt.append(learn_vocabulary(patches, 0, recipe)))
-    coder = make_coder(*learnt[0], recipe)
-    view = n_blocks * _seconds(lambda: coder.histograms(regions, [recipe.word_coding])) / len(regions)
+    learning = _seconds(lambda: learnt.append(learn_vocabulary(patches, len(regions), 0, recipe)))
+    coder = make_coder(*learnt[0], recipe, 0)
+    cut = n_blocks * _seconds(lambda: coder.histograms(regions, [recipe.word_coding])) / len(regions)
+    view = recipe.cuts_per_view * cut
     matrix = np.random.default_rng(0).standard_normal((_TRIAL_MATRIX, _TRIAL_MATRIX), np.float32)
-    product = n_blocks * recipe.words * _seconds(lambda: matrix @ matrix) / _TRIAL_MATRIX**3
+    product = n_blocks * recipe.histogram_size * _seconds(lambda: matrix @ matrix) / _TRIAL_MATRIX**3
     width = likely_components(max(need.faces for need in needs.values()), recipe)
 
     seconds = {}
     if "fit" in needs:
-        n = needs["fit"].faces
+        n = min(needs["fit"].faces, recipe.sample)
         # One task decomposes the Gram matrix, and one learns each block, however many cores there are.
         alone = _seconds(lambda: wpca.decompose(matrix @ matrix.T, 100)) * (n / _TRIAL_MATRIX) ** 3 / 2
-        shared = n * (view + (n / 4 + width) * product) / cores
+        shared = (needs["fit"].faces * (view + width * product) + n * n / 4 * product) / cores
         seconds["fit"] = (alone + shared + learning * -(-n_blocks // cores)) * bool(n)
     if "encode" in needs:
         seconds["encode"] = needs["encode"].faces * recipe.n_views * (view + width * product) / cores

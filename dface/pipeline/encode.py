@@ -32,14 +32,24 @@ _LOADING = threading.Lock()
 
 
 def encode_faces(
-    faces: Store, model: Store, descriptors: Store, workers: Workers, *, raw: bool = False, replace: bool = False
+    faces: Store,
+    model: Store,
+    descriptors: Store,
+    workers: Workers,
+    *,
+    raw: bool = False,
+    bits: int = 32,
+    replace: bool = False,
 ) -> None:
     """With ``replace``, descriptors from another model make way. Otherwise they are refused."""
     recipe, source = model.recipe, faces.attrs
     job = _Job(faces, model, model.attrs["fingerprint"], descriptors, raw)
     with_landmarks(recipe, faces, is_fixed=True)
     with locked(descriptors) as lease:
-        made_from, attrs = {"model": job.model_print, "raw": raw}, refuse_others(descriptors, "descriptors")
+        made_from, attrs = (
+            {"model": job.model_print, "raw": raw, "bits": bits},
+            refuse_others(descriptors, "descriptors"),
+        )
         if replace and attrs and attrs["made_from"] != made_from:
             delete(descriptors)
         writer = Writer(descriptors, "descriptors", made_from, recipe.model_dump())
@@ -52,7 +62,7 @@ def encode_faces(
         keys, is_usable = _keys(faces, recipe, digests, reason.astype(object)), status == OK
         is_stale = keys != rows.keys(len(keys))
 
-        _declare(writer, faces, model, raw)
+        _declare(writer, faces, model, raw, bits)
         writer.note(
             gallery=source["gallery"],
             alignment=source["recipe"],
@@ -70,7 +80,7 @@ def encode_faces(
             tasks = [Task(partial(job.encode, part, digests[part], is_usable[part]), len(part)) for part in parts]
             workers.each("encode", tasks, "faces", save)
         finally:
-            _load.cache_clear()
+            forget_encoder()
         rows.conclude(status, reason)
         _calibrate(writer, digests, is_usable)
         writer.seal(
@@ -84,12 +94,19 @@ def load_encoder(model: Store, model_print: str) -> Encoder:
         return _load(model, model_print)
 
 
+def forget_encoder() -> None:
+    _load.cache_clear()
+
+
 @lru_cache(maxsize=1)
 def _load(model: Store, model_print: str) -> Encoder:
-    parts = [model.read(name) for name in ("filters", "codebook", "mean", "projection")]
-    if model.attrs.get("fingerprint") != model_print or any(np.isnan(part.sum()) for part in parts):
-        raise StoreError(f"{model} has lost some of its files, or another run is changing it")
-    return Encoder(model.recipe, *parts)
+    def read(name: str) -> Floats:
+        part = model.read(name)
+        if model.attrs.get("fingerprint") != model_print or np.isnan(part.sum()):
+            raise StoreError(f"{model} has lost some of its files, or another run is changing it")
+        return part
+
+    return Encoder.load(model.recipe, read)
 
 
 def _lost_rows(faces: Store, descriptors: Store) -> Flags:
@@ -120,14 +137,15 @@ def _calibrate(writer: Writer, digests: Integers, is_usable: Flags) -> None:
         writer.note(calibration=rates, calibrated_on=len(usable))
 
 
-def _declare(writer: Writer, faces: Store, model: Store, raw: bool) -> None:
-    (n_blocks, n_words, n_components), n_views = model.array("projection").shape, model.recipe.n_views
-    size = min(faces.rows_per_file("pixels"), MAX_CHUNK_SIZE, _MAX_CHUNK_VIEW_WORDS // (n_views * n_words))
+def _declare(writer: Writer, faces: Store, model: Store, raw: bool, bits: int) -> None:
+    (n_blocks, *bins, n_components), recipe = model.array("projection").shape, model.recipe
+    n_cuts, n_bins = recipe.n_views * recipe.cuts_per_view, recipe.histogram_size
+    size = min(faces.rows_per_file("pixels"), MAX_CHUNK_SIZE, _MAX_CHUNK_VIEW_WORDS // (n_cuts * n_bins))
     writer.begin()
-    writer.declare("descriptor", (0, n_components or n_blocks * n_words), [size])
+    writer.declare("descriptor", (0, n_components or n_blocks * n_bins), [size], packed=bits == 8)
     if raw:
         size = writer.store.rows_per_file("descriptor")
-        writer.declare("histogram", (0, n_views, n_blocks, n_words), [size, n_views, 1])
+        writer.declare("histogram", (0, n_cuts, n_blocks, *bins), [size, n_cuts, 1])
 
 
 @dataclass(frozen=True)

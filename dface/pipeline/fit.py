@@ -2,11 +2,14 @@
 
 from functools import partial
 
+import numpy as np
+
 from dface.arrays import Integers
 from dface.method.wpca import decompose, learn_projection, place_block
 from dface.pipeline.landmarks import with_landmarks
-from dface.pipeline.learn import declare_vocabulary, learn
+from dface.pipeline.learn import declare_vocabulary, learn, straightener
 from dface.pipeline.products import Products
+from dface.pipeline.refining import Refiner
 from dface.pipeline.sample import Sample, choose_rows
 from dface.pipeline.work import Work
 from dface.pipeline.workers import Task, Workers
@@ -36,40 +39,62 @@ def fit_model(
         old = refuse_others(model, "model", **({} if refit else {"recipe": settings, "made_from": origin}))
         if old.get("complete") and old["gallery"] == gallery and not refit:
             return
-        rows = choose_rows(faces, recipe)
+        rows, others = choose_rows(faces, recipe)
         digests = faces.read("digest")[rows]
-        made_from = origin | {"faces": fingerprint(digests)}
+        other_digests = faces.read("digest")[others]
+        made_from = origin | {"faces": fingerprint(np.r_[digests, np.sort(other_digests)])}
         if old.get("complete") and not refit:
             refuse_others(model, "model", made_from=made_from)
         is_same = bool(old) and (old["recipe"], old["made_from"]) == (settings, made_from)
-        work = Work(Store(f"{model}.work"), made_from, settings)
+        work = Work(Store(f"{model}.work"), made_from | {"order": fingerprint(other_digests)}, settings)
         with work.session(keep_work, replace=refit):
             if is_same and old["complete"]:
                 return
             workers.check_sight([lease.path, *(f"{store}/zarr.json" for store in (faces, base) if store)])
-            sample = Sample.gather(work.writer("sample"), faces, rows, 1, recipe, workers)
+            warps = straightener(faces, rows, recipe, base, work, workers)
+            sample = Sample.gather(work.writer("sample"), faces, rows, 1, recipe, warps, workers)
             vocabulary = base or learn(sample, work, workers)
             sample.describe(vocabulary, sample.blocks, [recipe.word_coding], workers)
             spectra = _find_spectra(sample, work, workers)
+            write = partial(_write_model, sample, vocabulary, warps, workers)
+            if recipe.is_refined:
+                refiner = Refiner(faces, spectra[0], recipe, work.writer("others"))
+                if len(others):
+                    draft = work.writer("model", "draft")
+                    if not draft.is_complete:
+                        write(draft, spectra, digests)
+                        draft.seal(fingerprint=fingerprint(made_from, settings))
+                    refiner.describe_others(draft.store, others, workers)
+                spectra = [refiner.refine(others, work, workers)]
+                digests = np.r_[digests, spectra[0].read("digest")]
             if old and not is_same:  # only now, with the long steps done
                 delete(model)
             writer = Writer(model, "model", made_from, settings)
-            _write_model(writer, sample, vocabulary, spectra, digests, workers)
+            write(writer, spectra, digests)
             learnt = model.read("codebook"), model.read("mean"), model.read("projection", 0)
             writer.seal(gallery=gallery, n_faces=len(rows), fingerprint=fingerprint(made_from, settings, *learnt))
 
 
 def _write_model(
-    writer: Writer, sample: Sample, vocabulary: Store, spectra: list[Store], digests: Integers, workers: Workers
+    sample: Sample,
+    vocabulary: Store,
+    warps: Store | None,
+    workers: Workers,
+    writer: Writer,
+    spectra: list[Store],
+    digests: Integers,
 ) -> None:
-    model, shape = writer.store, (len(sample.blocks), sample.recipe.words)
+    model, shape = writer.store, (len(sample.blocks), *sample.recipe.histogram_shape)
     counts = [spectrum.array("mixtures").shape[1] for spectrum in spectra]
     writer.begin()
     declare_vocabulary(writer, sample.recipe)
     writer.declare("mean", shape, [1])
     writer.declare("projection", (*shape, sum(counts)), [1])
-    writer.declare("digest", digests.shape)
-    model.write("digest", ..., digests)
+    for name, values in (
+        {"digest": digests} | ({"straightening": warps.read("straightening")} if warps else {})
+    ).items():
+        writer.declare(name, values.shape)
+        model.write(name, ..., values)
     write_block = partial(_write_block, model, vocabulary, sample.store, spectra, counts)
     workers.run(writer, "project", [Task(partial(write_block, block)) for block in sample.blocks], "blocks")
 
@@ -89,13 +114,14 @@ def _find_spectra(sample: Sample, work: Work, workers: Workers) -> list[Store]:
         gram = Products.declare(work.writer("products", "gram"), sample, sample, n_codings=1)
         gram.add(sample.blocks, workers)
         spectra = [work.writer("spectrum")]
-        tasks = [Task(partial(_decompose, gram, recipe.n_components(sample.n_rows), spectra[0]))]
+        tasks = [Task(partial(_decompose, gram, *recipe.principal_range(sample.n_rows), spectra[0]))]
     workers.run(sample.writer, "decompose", tasks, "matrices")
     return [spectrum.store for spectrum in spectra]
 
 
-def _decompose(gram: Products, n_components: int, spectrum: Writer) -> None:
-    spectrum.put({"mixtures": decompose(gram.matrix(0), n_components).mixtures})
+def _decompose(gram: Products, least: int, most: int, writer: Writer) -> None:
+    spectrum = decompose(gram.matrix(0), most, least)
+    writer.put({"mixtures": spectrum.mixtures, "training": spectrum.training, "levels": spectrum.levels})
 
 
 def _decompose_block(sample: Store, block: int, variance: float, spectrum: Writer) -> None:
@@ -114,5 +140,5 @@ def _write_block(
     else:
         mixtures = spectra[0].read("mixtures") if spectra else features[:, :0]
     mean, projection = learn_projection(features, mixtures)
-    model.write("mean", block, mean)
-    model.write("projection", block, projection)
+    for name, values in {"mean": mean, "projection": projection}.items():
+        model.write(name, block, values.reshape(model.array(name).shape[1:]))

@@ -11,8 +11,8 @@ import numpy as np
 from dface.arrays import Integers
 from dface.errors import InputError
 from dface.method.blocks import count_blocks, cut_regions, region_shape
-from dface.method.coding import hellinger, make_coder
-from dface.method.sampling import choose_sample
+from dface.method.coding import make_coder, normalise
+from dface.method.sampling import choose_sample, other_faces
 from dface.pipeline.landmarks import read_landmarks
 from dface.pipeline.pixels import read_canvases
 from dface.pipeline.workers import Task, Workers, length, spans
@@ -24,20 +24,24 @@ from dface.stores.writer import Writer, delete
 _MAX_TILE = 2560  # rows: enough that multiplying two tiles takes far longer than reading them
 
 
-def choose_rows(faces: Store, recipe: Recipe, among: Integers | None = None) -> Integers:
-    """The rows that a fit learns from, in the order that it sees them. Only pixels and the seed decide."""
+def choose_rows(faces: Store, recipe: Recipe, among: Integers | None = None) -> tuple[Integers, Integers]:
+    """The rows that a fit learns from, in the order that it sees them, and the others that self-training searches.
+
+    Only pixels and the seed decide.
+    """
     usable = np.flatnonzero(faces.read("status") == OK) if among is None else among
-    rows = usable[choose_sample(faces.read("digest")[usable], recipe)]
+    digests = faces.read("digest")[usable]
+    sample = choose_sample(digests, recipe)
     try:
-        recipe.n_components(len(rows))
+        recipe.n_components(len(sample))
     except InputError as error:
         raise InputError(f"{faces}: {error}") from None
-    return rows
+    return usable[sample], usable[other_faces(digests, sample, recipe)]
 
 
 @dataclass(frozen=True)
 class Sample:
-    """A store with a row for each view of each face. A tile of rows is a chunk."""
+    """A store with a row of features for each view of each face, and regions for each cut. A tile is a chunk."""
 
     writer: Writer
     recipe: Recipe
@@ -45,17 +49,28 @@ class Sample:
 
     @classmethod
     def gather(
-        cls, writer: Writer, faces: Store, rows: Integers, n_views: int, recipe: Recipe, workers: Workers
+        cls,
+        writer: Writer,
+        faces: Store,
+        rows: Integers,
+        n_views: int,
+        recipe: Recipe,
+        straightener: Store | None,
+        workers: Workers,
     ) -> Self:
+        """``straightener`` is a store with the `straightening`, if the recipe has one."""
         n_rows, n_tiles = len(rows) * n_views, -(-len(rows) * n_views // _MAX_TILE)
         faces_per_tile = -(-len(rows) // n_tiles)
         tiles = spans(n_rows, faces_per_tile * n_views)
         digests = faces.read("digest")[rows]
         writer.begin()
-        writer.declare("regions", (count_blocks(recipe), n_rows, *region_shape(recipe)), [1, length(tiles[0])])
+        shape = count_blocks(recipe), n_rows * recipe.cuts_per_view, *region_shape(recipe)
+        writer.declare("regions", shape, [1, length(_cuts(tiles[0], recipe))])
         tasks = [
             Task(
-                partial(_gather, faces, rows[some], digests[some], n_views, writer.store, tile, recipe),
+                partial(
+                    _gather, faces, rows[some], digests[some], n_views, writer.store, tile, recipe, straightener
+                ),
                 length(some),
             )
             for some, tile in zip(spans(len(rows), faces_per_tile), tiles, strict=True)
@@ -76,8 +91,8 @@ class Sample:
         return int(self.tiles[-1].stop)
 
     def describe(self, vocabulary: Store, blocks: range, codings: Sequence[Coding], workers: Workers) -> None:
-        """Write some blocks' `features`: their parts of the Hellinger-normalised descriptor, in each coding."""
-        shape = (len(codings), len(self.blocks), self.n_rows, self.recipe.words)
+        """Write some blocks' `features`: their parts of the normalised descriptor, in each coding."""
+        shape = (len(codings), len(self.blocks), self.n_rows, self.recipe.histogram_size)
         self.writer.declare("features", shape, [1, 1, length(self.tiles[0])])
         tasks = [
             Task(
@@ -98,17 +113,30 @@ def step_name(step: str, blocks: range) -> str:
     return f"{step} from block {blocks.start}" if blocks.start else step
 
 
+def _cuts(tile: slice, recipe: Recipe) -> slice:
+    return slice(tile.start * recipe.cuts_per_view, tile.stop * recipe.cuts_per_view)
+
+
 def _gather(
-    faces: Store, rows: Integers, digests: Integers, n_views: int, sample: Store, tile: slice, recipe: Recipe
+    faces: Store,
+    rows: Integers,
+    digests: Integers,
+    n_views: int,
+    sample: Store,
+    tile: slice,
+    recipe: Recipe,
+    straightener: Store | None,
 ) -> None:
-    blocks = cut_regions(read_canvases(faces, rows, digests), recipe, n_views, read_landmarks(faces, rows, recipe))
-    for block, regions in enumerate(blocks):
-        sample.write("regions", (block, tile), regions)
+    canvases, landmarks = read_canvases(faces, rows, digests), read_landmarks(faces, rows, recipe)
+    straightening = straightener.read("straightening") if straightener else None
+    for block, regions in enumerate(cut_regions(canvases, recipe, n_views, landmarks, straightening)):
+        sample.write("regions", (block, _cuts(tile, recipe)), regions)
 
 
 def _describe(
     sample: Store, vocabulary: Store, block: int, tile: slice, codings: Sequence[Coding], recipe: Recipe
 ) -> None:
-    coder = make_coder(vocabulary.read("filters", block), vocabulary.read("codebook", block), recipe)
-    for coding, histograms in enumerate(coder.histograms(sample.read("regions", (block, tile)), codings)):
-        sample.write("features", (coding, block, tile), hellinger(histograms, count_blocks(recipe), out=histograms))
+    coder = make_coder(vocabulary.read("filters", block), vocabulary.read("codebook", block), recipe, block)
+    regions = sample.read("regions", (block, _cuts(tile, recipe)))
+    for place, histograms in enumerate(coder.histograms(regions, codings)):
+        sample.write("features", (place, block, tile), normalise(histograms, codings[place], recipe))

@@ -11,6 +11,7 @@ from dface.errors import StoreError
 from dface.method.ranking import Matches, best_matches
 from dface.pipeline.workers import length, spans
 from dface.stores.chunks import ChunkFiles
+from dface.stores.packing import unpack
 from dface.stores.store import Store
 
 _BATCH_QUERIES = 1024  # that share one reading of the gallery
@@ -51,7 +52,7 @@ class Gallery:
             return
         array, size = self.store.array("descriptor"), max(_rows_within(_ZARR_NUMBERS, self.width), self.chunk_size)
         for start in range(rows.start, rows.stop, size):
-            yield np.asarray(array[start : min(start + size, rows.stop)])
+            yield unpack(np.asarray(array[start : min(start + size, rows.stop)]))
 
     def _read_files(self, files: ChunkFiles, rows: slice) -> Iterator[Floats]:
         """Chunk after chunk in one buffer, since fresh memory would cost more than a query's sums."""
@@ -59,7 +60,7 @@ class Gallery:
         for first in range(rows.start - rows.start % self.chunk_size, rows.stop, self.chunk_size):
             file = f"{files.folder}/c/{first // self.chunk_size}/0"
             try:
-                yield files.read(file, buffer)[max(rows.start - first, 0) : rows.stop - first]
+                yield unpack(files.read(file, buffer)[max(rows.start - first, 0) : rows.stop - first])
             except FileNotFoundError:
                 raise StoreError(f"{file} is missing: copy the store again, or delete it and run again") from None
 

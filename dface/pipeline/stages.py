@@ -19,7 +19,7 @@ from dface.pipeline.fit import fit_model
 from dface.pipeline.ingest import Ingest
 from dface.pipeline.verify import score_pairs, summarise
 from dface.pipeline.workers import Workers
-from dface.recipe import RecipeSource, gather_settings, inherit, make_recipe
+from dface.recipe import Recipe, RecipeSource, gather_settings, inherit, make_recipe
 from dface.stores.store import Location, Store
 from dface.stores.writer import holds_other_than, refuse_others
 from dface.tables.pairs import read_pairs
@@ -97,18 +97,23 @@ def encode(
     descriptors: Location,
     *,
     raw: bool = False,
+    bits: int = 32,
     dry_run: bool = False,
     workers: int | None = None,
     progress: bool = True,
 ) -> xr.Dataset:
-    """Describe every face with a model, or those that have changed. ``raw`` keeps the histograms too."""
+    """Describe every face with a model, or those that have changed. ``raw`` keeps the histograms too.
+
+    With ``bits=8``, descriptors take a quarter of the room, and are still read as floats.
+    """
     gallery, fitted = Store.open(faces, "faces"), Store.open(model, "model")
-    store, pool, width = Store.at(descriptors), Workers(workers, progress), fitted.array("projection").shape[2]
-    needs = [costs.encode_need(gallery.array("key").shape[0], fitted.recipe, width, store, raw, anew=False)]
+    store, pool, width = Store.at(descriptors), Workers(workers, progress), fitted.array("projection").shape[-1]
+    _check_bits(bits, fitted.recipe)
+    needs = [costs.encode_need(gallery.array("key").shape[0], fitted.recipe, width, store, raw, bits, anew=False)]
     if dry_run:
         return _estimate(needs, store, pool, recipe=fitted.recipe)
     costs.refuse_unless_fits(needs, store, pool)
-    encode_faces(gallery, fitted, store, pool, raw=raw)
+    encode_faces(gallery, fitted, store, pool, raw=raw, bits=bits)
     return store.dataset()
 
 
@@ -125,6 +130,7 @@ def run(
     refit: bool = False,
     prune: bool = False,
     raw: bool = False,
+    bits: int = 32,
     keep_work: bool = False,
     chunk_size: int | None = None,
     dry_run: bool = False,
@@ -144,20 +150,23 @@ def run(
     chosen = make_recipe(preset, recipe, **settings) if model is None else fitted.recipe
 
     # What a later stage would refuse is refused before the first has spent any time.
+    _check_bits(bits, chosen)
     if holds_other_than(folder, [*_RUN_STORES, f"{gallery.name}.work"]):
         raise StoreError(f"{out} holds something else: choose a new or empty folder")
-    expected = {} if refit else chosen.model_dump(exclude={"landmarks"})
+    expected = {} if refit else chosen.model_dump(mode="json", exclude={"landmarks"})
     refuse_others(fitted, "model", recipe=expected)
-    refuse_others(descriptors, "descriptors", recipe=expected, made_from={} if refit else {"raw": raw})
+    refuse_others(
+        descriptors, "descriptors", recipe=expected, made_from={} if refit else {"raw": raw, "bits": bits}
+    )
     images = list_source(source)
     job = Ingest(source, gallery, choose_alignment(align, faces, detector), pool, chunk_size, prune)
     job.check(images)
     fit_need = costs.fit_need(len(images), chosen, fitted, refit)
-    width = costs.likely_components(len(images), chosen) if fit_need.faces else fitted.array("projection").shape[2]
+    width = costs.likely_components(len(images), chosen) if fit_need.faces else fitted.array("projection").shape[-1]
     needs = [
         costs.ingest_need(len(images), gallery, job.alignment.detects),
         fit_need,
-        costs.encode_need(len(images), chosen, width, descriptors, raw, anew=refit),
+        costs.encode_need(len(images), chosen, width, descriptors, raw, bits, anew=refit),
     ]
     if dry_run:
         return _estimate(needs, folder, pool, images=images, alignment=job.alignment, recipe=chosen)
@@ -167,8 +176,15 @@ def run(
     del images  # the fit's memory is then the same for any gallery
     if model is None:
         fit_model(gallery, fitted, chosen, pool, refit=refit, keep_work=keep_work)
-    encode_faces(gallery, fitted, descriptors, pool, raw=raw, replace=refit)
+    encode_faces(gallery, fitted, descriptors, pool, raw=raw, bits=bits, replace=refit)
     return descriptors.dataset()
+
+
+def _check_bits(bits: int, recipe: Recipe) -> None:
+    if bits not in (8, 32):
+        raise SettingError(f"bits must be 32 or 8, not {bits}")
+    if bits == 8 and recipe.reduction == "raw":
+        raise SettingError("the numbers of components=raw are too small for 8 bits")
 
 
 def _estimate(needs: list[costs.Need], output: Store, workers: Workers, **inputs: Any) -> xr.Dataset:

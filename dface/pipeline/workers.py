@@ -107,6 +107,10 @@ class Workers:
         remaining = [tasks[place] for place in pending.tolist()]
         self.each(step, remaining, unit, lambda some: writer.mark_done(step, pending[list(some)]), done)
 
+    def make(self, writer: Writer, step: str, call: Callable[[], None]) -> None:
+        """Run the one task that writes a whole store, unless the store is there."""
+        self.each(step, [] if writer.is_complete else [Task(call)], "steps", lambda _: None)
+
     def _bar(self, step: str, unit: str, total: float, done: float) -> "tqdm[Any]":
         is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
         return tqdm(

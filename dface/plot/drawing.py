@@ -9,12 +9,13 @@ from matplotlib.axes import Axes
 
 from dface.arrays import Array, Floats, Integers
 from dface.errors import InputError
+from dface.method.blocks import grid
+from dface.recipe import CANVAS_EYES, Recipe
 from dface.status import OK
 from dface.stores.store import Location, Store
 from dface.tables.names import NameIndex
 
 Stored: TypeAlias = Location | xr.Dataset
-LEFT_EYE_BLOCK = 8
 SAME, DIFFERENT, MARK = "#0072b2", "#d55e00", "#ffd400"
 
 
@@ -24,6 +25,11 @@ def axes(ax: Axes | None, width: float = 5, height: float = 3.8) -> Axes:
 
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     return ax
+
+
+def left_eye_block(recipe: Recipe) -> int:
+    centres = np.add(grid(recipe), (recipe.block_height / 2, recipe.block_width / 2))
+    return int(np.linalg.norm(centres - CANVAS_EYES[0][::-1], axis=1).argmin())
 
 
 def as_dataset(stored: Stored, kind: str) -> xr.Dataset:

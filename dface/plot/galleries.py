@@ -14,19 +14,19 @@ from sklearn.manifold import TSNE
 
 from dface.arrays import Pixels
 from dface.errors import InputError
-from dface.method.blocks import BLOCK, GRID
+from dface.method import blocks
 from dface.plot.drawing import (
-    LEFT_EYE_BLOCK,
     MARK,
     Stored,
     as_dataset,
     axes,
     caption,
+    left_eye_block,
     named_rows,
     sample_rows,
     sheet,
 )
-from dface.recipe import CANVAS
+from dface.recipe import CANVAS, Recipe
 from dface.stores.lookup import find_rows
 from dface.stores.origins import find_faces
 from dface.stores.store import Store
@@ -38,20 +38,25 @@ def faces(
     gallery: Stored,
     names: Sequence[str] | int = 12,
     *,
-    grid: bool = True,
+    grid: bool | Recipe = True,
     captions: bool = True,
     columns: int = 6,
     ax: Axes | None = None,
 ) -> Axes:
-    """Faces of a faces store, by name or so many at random, as aligned, with the outlines of the blocks."""
+    """Faces of a faces store, by name or so many at random, as aligned, with the outlines of the blocks.
+
+    These are the paper's, unless ``grid`` is a recipe.
+    """
     gallery, names = as_dataset(gallery, "faces"), [names] if isinstance(names, str) else names
     rows = sample_rows(gallery["status"].values, names) if isinstance(names, int) else named_rows(gallery, names)
     ax, corners = sheet(ax, gallery["pixels"][rows].values / 255, columns, (6, 24 if captions else 6), 1.4)
+    recipe = grid if isinstance(grid, Recipe) else Recipe()
+    size, eye = (recipe.block_width, recipe.block_height), left_eye_block(recipe)
     for (x, y), name in zip(corners, gallery["name"][rows].values, strict=True):
-        for block, (top, left) in enumerate(GRID if grid else []):
+        for block, (top, left) in enumerate(blocks.grid(recipe) if grid else []):
             # The blocks overlap, so one stands out to show their size.
-            line: dict[str, Any] = {"lw": 1.1} if block == LEFT_EYE_BLOCK else {"lw": 0.4, "alpha": 0.45}
-            ax.add_patch(Rectangle((x + left, y + top), *BLOCK[::-1], fill=False, color=MARK, **line))
+            line: dict[str, Any] = {"lw": 1.1} if block == eye else {"lw": 0.4, "alpha": 0.45}
+            ax.add_patch(Rectangle((x + left, y + top), *size, fill=False, color=MARK, **line))
         if captions:
             caption(ax, x + CANVAS[1] / 2, y + CANVAS[0], name)
     return ax

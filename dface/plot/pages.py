@@ -20,13 +20,15 @@ from dface.method.calibration import false_match_rates, thresholds
 from dface.plot import curves, galleries, models
 from dface.plot.survey import Survey, survey
 from dface.status import OK
+from dface.stores.layouts import GROUP
 from dface.stores.lookup import find_rows
-from dface.stores.origins import find_faces, find_model
+from dface.stores.origins import find_descriptors, find_faces, find_model
 from dface.stores.pages import check_page, write_page
 from dface.stores.rows import read_column
 from dface.stores.store import Location, Store
 
 _PAIRS_SHOWN, _FAILURES_SHOWN, _FACES_SHOWN, _QUERIES_SHOWN, _HITS_SHOWN = 24, 200, 16, 100, 20
+_GROUPS_SHOWN, _MEMBERS_SHOWN = 20, 10
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("dface.plot"), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
 )
@@ -46,10 +48,7 @@ class Page:
 
 def report(out: Location, *, html: Location | None = None, title: str = "dface report") -> Page:
     """Write one page on the folder that `run` wrote, or on a descriptors store: by default beside the stores."""
-    place = Store.at(out)
-    descriptors = Store.open(
-        out if place.attrs or not place.exists() else (place / "descriptors.zarr").path, "descriptors"
-    )
+    descriptors = find_descriptors(out)
     page = descriptors.parent / "report.html" if html is None else Store.at(html)
     check_page(page)
     gallery, model, found = find_faces(descriptors), find_model(descriptors), survey(descriptors, _PAIRS_SHOWN)
@@ -71,6 +70,7 @@ def report(out: Location, *, html: Location | None = None, title: str = "dface r
         width=descriptors.array("descriptor").shape[1],
         survey=found,
         pairs=_pairs(found, outcomes["name"], gallery, attrs.get("calibration")),
+        **_groups(descriptors, outcomes["name"], gallery),
         thresholds=thresholds(attrs.get("calibration")),
         pictures=_figures(found, gallery, model, descriptors),
     )
@@ -94,20 +94,39 @@ def _write(page: Store, template: str, **values: Any) -> Page:
 
 def _pairs(found: Survey, names: "pd.Series[str]", gallery: Store, calibration: Any) -> list[dict[str, Any]]:
     pairs = names.to_numpy()[found.closest[["a", "b"]].to_numpy()]
-    rows = {name: row for name, row in find_rows(gallery, pairs.ravel().tolist()).items() if row >= 0}
-    pictures = dict(
-        zip(rows, map(_face, gallery.read_rows("pixels", np.array([*rows.values()], int))), strict=True)
-    )
-    scores = found.closest["score"].to_numpy()
+    pictures, scores = _pictures(gallery, pairs.ravel().tolist()), found.closest["score"].to_numpy()
     return [
         {"faces": [(pictures.get(name), name) for name in pair], "score": score, "fmr": rate}
         for pair, score, rate in zip(pairs, scores, false_match_rates(scores, calibration), strict=True)
     ]
 
 
+def _groups(descriptors: Store, names: "pd.Series[str]", gallery: Store) -> dict[str, Any]:
+    if GROUP not in descriptors.attrs["coordinates"].split():
+        return {"groups": None}
+    numbers = descriptors.read(GROUP)
+    sizes = pd.Series(numbers[numbers >= 0]).value_counts().loc[lambda counts: counts > 1]
+    shown = {
+        number: names[numbers == number].head(_MEMBERS_SHOWN).tolist() for number in sizes.index[:_GROUPS_SHOWN]
+    }
+    pictures = _pictures(gallery, [name for members in shown.values() for name in members])
+    groups = [
+        {"number": number, "size": sizes[number], "faces": [(pictures.get(name), name) for name in members]}
+        for number, members in shown.items()
+    ]
+    return {"groups": groups, "n_groups": len(sizes), "n_grouped": sizes.sum()}
+
+
+def _pictures(gallery: Store, names: list[str]) -> dict[str, str | None]:
+    rows = {name: row for name, row in find_rows(gallery, names).items() if row >= 0}
+    return dict(zip(rows, map(_face, gallery.read_rows("pixels", np.array([*rows.values()], int))), strict=True))
+
+
 def _figures(found: Survey, gallery: Store, model: Store, descriptors: Store) -> dict[str, str]:
     has_grid, has_filters = model.recipe.blocks == "grid", model.recipe.n_filters > 0
-    sample = partial(galleries.faces, gallery.path, _FACES_SHOWN, grid=has_grid, captions=False, columns=8)
+    sample = partial(
+        galleries.faces, gallery.path, _FACES_SHOWN, grid=has_grid and model.recipe, captions=False, columns=8
+    )
     wanted = {
         "faces": (found.n_compared > 0, sample, 10, 3.2),
         "filters": (has_filters, partial(models.filters, model.path), 5, 2.9),

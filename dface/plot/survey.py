@@ -7,14 +7,13 @@ import pandas as pd
 
 from dface.arrays import Floats, Integers
 from dface.method import metrics
-from dface.method.ranking import best_matches
+from dface.method.grouping import nearest_others
 from dface.plot.drawing import sample_rows
 from dface.stores.rows import read_column
 from dface.stores.store import Store
 
 _MAX_COMPARED, _MAX_NUMBERS = 20_000, 2**26  # faces, each with every other; and the numbers in their descriptors
 _MAX_LABELLED = 3000
-_BATCH = 1024
 
 
 class Survey(NamedTuple):
@@ -43,9 +42,8 @@ def survey(descriptors: Store, n_pairs: int) -> Survey:
 
 def _closest(vectors: Floats, rows: Integers, count: int) -> pd.DataFrame:
     """The best of the pairs that a face makes with its nearest other."""
-    batches = np.array_split(np.arange(len(rows)), len(rows) // _BATCH + 1)
-    found = [best_matches(vectors[batch], batch, [vectors], 0, 1) for batch in batches]
-    scores, others = (np.concatenate(part)[:, 0] for part in zip(*found, strict=True))
+    nearest = nearest_others(vectors, 1)
+    scores, others = nearest.scores[:, 0], nearest.rows[:, 0]
     a, b = np.sort([rows, rows[others]], axis=0)
     pairs = pd.DataFrame({"a": a, "b": b, "score": scores})[others >= 0]
     return pairs.drop_duplicates(["a", "b"]).nlargest(count, "score")

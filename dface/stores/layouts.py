@@ -7,12 +7,18 @@ import numpy as np
 from dface.status import PENDING
 
 FORMAT_VERSION = 1
+GROUP = "group"  # the coordinate of a descriptors store that `group` writes
 
 
 class Variable(NamedTuple):
     dimensions: tuple[str, ...]
     dtype: Any
     fill: Any  # what a reader sees where nothing has been written
+
+    def named(self, n_dimensions: int) -> tuple[str, ...]:
+        """With residual coding, a word's one number is one for each filter."""
+        after = self.dimensions.index("word") + 1 if n_dimensions > len(self.dimensions) else 0
+        return (*self.dimensions[:after], "filter", *self.dimensions[after:]) if after else self.dimensions
 
 
 def _floats(*dimensions: str) -> Variable:
@@ -31,7 +37,9 @@ _OUTCOME = {
 _VOCABULARY = {
     "filters": _floats("block", "filter", "row", "column"),
     "codebook": _floats("block", "word", "filter"),
+    "straightening": _floats("round", "cue", "move"),
 }
+_PRINCIPAL = {"training": _floats("sample", "component"), "levels": _floats("component")}
 
 LAYOUTS: dict[str, dict[str, Variable]] = {
     "faces": {
@@ -59,7 +67,7 @@ LAYOUTS: dict[str, dict[str, Variable]] = {
     # What an evaluation keeps of a fold: its test faces' whitened components, before any normalising.
     "fold": {
         "components": _floats("face", "view", "component"),
-        "training": _floats("sample", "component"),
+        **_PRINCIPAL,
         "shares_before": Variable(("component",), np.float64, np.nan),
     },
     # The rest last only as long as an ingest, a fit or a fold is under way.
@@ -72,5 +80,14 @@ LAYOUTS: dict[str, dict[str, Variable]] = {
     "products": {
         "tiles": Variable(("coding", "tile_row", "tile_column", "row", "column"), np.float32, 0),
     },
-    "spectrum": {"mixtures": _floats("face", "component")},
+    "spectrum": {
+        "mixtures": _floats("sample", "component"),
+        **_PRINCIPAL,
+        "digest": Variable(("face",), np.uint64, 0),
+    },
+    "others": {
+        "components": _floats("face", "component"),
+        "neighbor": Variable(("face", "rank"), np.int64, -1),
+        "score": _floats("face", "rank"),
+    },
 }

@@ -7,6 +7,14 @@ from dface.errors import StoreError
 from dface.stores.store import Location, Store
 
 
+def find_descriptors(out: Location) -> Store:
+    """A descriptors store, or the one in the folder that `run` wrote."""
+    place = Store.at(out)
+    return Store.open(
+        out if place.attrs or not place.exists() else (place / "descriptors.zarr").path, "descriptors"
+    )
+
+
 def find_model(descriptors: Store, given: Location | None = None) -> Store:
     model_print = descriptors.attrs["made_from"]["model"]
     return _find(descriptors, "model", given, lambda attrs: attrs.get("fingerprint") == model_print)

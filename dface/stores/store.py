@@ -20,6 +20,7 @@ from dface.errors import StoreError
 from dface.recipe import Recipe, validate
 from dface.stores.chunks import ChunkFiles
 from dface.stores.layouts import FORMAT_VERSION
+from dface.stores.packing import pack, unpack
 from dface.tables.places import patient_options, reading
 
 if TYPE_CHECKING:
@@ -143,10 +144,10 @@ class Store:
         if files := self.chunk_files(name):
             with suppress(FileNotFoundError):  # Zarr fills in a chunk that was never written
                 if where is ... and files.chunks == (1, *files.shape[1:]):
-                    return files.read_slabs()
+                    return unpack(files.read_slabs())
                 if chunk := files.locate(where):
-                    return np.asarray(files.read(chunk[0])[chunk[1]])
-        return np.asarray(self.array(name)[where])
+                    return unpack(np.asarray(files.read(chunk[0])[chunk[1]]))
+        return unpack(np.asarray(self.array(name)[where]))
 
     def read_rows(self, name: str, rows: Integers) -> Array:
         """Rows in any order. Each chunk is read once."""
@@ -155,20 +156,21 @@ class Store:
         per_request = max(_REQUEST_NUMBERS // math.prod(array.chunks), 1)
         requests = np.unique(rows // array.chunks[0], return_inverse=True)[1] // per_request
         if not requests.any():
-            return np.asarray(array.oindex[selection(rows)])
+            return unpack(np.asarray(array.oindex[selection(rows)]))
         values = np.empty((len(rows), *array.shape[1:]), array.dtype)
         for places in np.split(np.argsort(requests, kind="stable"), np.bincount(requests).cumsum()[:-1]):
             values[places] = array.oindex[selection(rows[places])]
-        return values
+        return unpack(values)
 
     def write(self, name: str, where: Any, values: Any) -> None:
         """Tasks write whole chunks: two writers in one chunk would lose rows."""
         if not np.size(values):
             return
         if np.ndim(values) and (files := self.chunk_files(name)) and (chunk := files.locate(where)):
-            files.write(*chunk, values)
+            files.write(*chunk, pack(values, files.dtype))
         else:
-            self.array(name, writable=True)[where] = values
+            array = self.array(name, writable=True)
+            array[where] = pack(values, array.dtype)
 
     def write_rows(self, name: str, rows: Integers, values: Array, *others: slice) -> None:
         self.write(name, (selection(rows), *others), values)

@@ -11,6 +11,7 @@ import numpy as np
 
 from dface.arrays import Array, Flags, Integers
 from dface.errors import StoreError
+from dface.stores import packing
 from dface.stores.chunks import DRAFT_SUFFIX
 from dface.stores.layouts import FORMAT_VERSION, LAYOUTS, Variable
 from dface.stores.lock import check_lock
@@ -18,6 +19,7 @@ from dface.stores.store import Store
 
 COLUMN_CHUNK = 16_384  # of variables with one small value a face, which only the client writes
 _MARKS = "done"
+_COLUMN_TYPES: dict[str, tuple[type, Any]] = {"f": (float, np.nan), "i": (int, -1)}
 
 
 class Writer:
@@ -65,13 +67,16 @@ class Writer:
         chunks: Sequence[int] = (),
         compress: bool = False,
         part: int | None = None,
+        packed: bool = False,
     ) -> None:
         """Make one of the layout's variables, unless it is there.
 
         ``chunks`` is the size of a file along the first dimensions; the rest are not split. With ``part``, a
-        file is a shard whose rows can be read so many at a time.
+        file is a shard whose rows can be read so many at a time. ``packed`` floats take 8 bits.
         """
-        self._require(name, LAYOUTS[self.kind][name], shape, chunks, compress, part)
+        variable = LAYOUTS[self.kind][name]
+        variable = variable._replace(dtype=np.int8, fill=packing.FAILED) if packed else variable
+        self._require(name, variable, shape, chunks, compress, part)
 
     def put(self, variables: Mapping[str, Array]) -> None:
         """Write and seal a store that one task makes whole."""
@@ -85,11 +90,14 @@ class Writer:
         """Write columns of text or numbers that xarray takes as coordinates."""
         self.note(coordinates=" ".join(columns))
         for name, values in columns.items():
-            variable = Variable((dimension,), *((float, np.nan) if values.dtype.kind == "f" else (str, "")))
-            self._require(name, variable, values.shape, [COLUMN_CHUNK], compress=True)
-            for start in range(0, len(values), COLUMN_CHUNK):  # Zarr makes an object of each text
-                some = slice(start, start + COLUMN_CHUNK)
-                self.store.write(name, some, np.asarray(values[some]))
+            self.put_column(name, dimension, values)
+
+    def put_column(self, name: str, dimension: str, values: Any) -> None:
+        variable = Variable((dimension,), *_COLUMN_TYPES.get(values.dtype.kind, (str, "")))
+        self._require(name, variable, values.shape, [COLUMN_CHUNK], compress=True)
+        for start in range(0, len(values), COLUMN_CHUNK):  # Zarr makes an object of each text
+            some = slice(start, start + COLUMN_CHUNK)
+            self.store.write(name, some, np.asarray(values[some]))
 
     def done(self, step: str, n_tasks: int) -> Flags:
         """Which of a step's tasks have been marked."""
@@ -132,7 +140,8 @@ class Writer:
                 shards=file if part else None,
                 dtype=variable.dtype,
                 fill_value=variable.fill,
-                dimension_names=variable.dimensions,
+                dimension_names=variable.named(len(shape)),
+                attributes=dict(packing.ATTRIBUTES) if variable.dtype == np.int8 else None,
                 compressors="auto" if compress else None,
             )
 
@@ -188,6 +197,6 @@ def delete_drafts(store: Store) -> None:
 
 
 def _describe(key: str, stored: Any, wanted: Any, is_setting: bool) -> str:
-    if is_setting or isinstance(wanted, bool):
+    if is_setting or isinstance(wanted, int):
         return f"{key}={stored} (not {wanted})"
     return f"other {key}" if key.endswith("s") else f"another {key}"

@@ -103,7 +103,7 @@ def test_no_held_out_image_reaches_any_fit(lfw, tmp_path, monkeypatch, protocol)
 
         monkeypatch.setattr(owner, name, call)
 
-    spy(sample, "make_coder", lambda filters, codebook, recipe: np.r_[filters.ravel(), codebook.ravel()])
+    spy(sample, "make_coder", lambda filters, codebook, *_: np.r_[filters.ravel(), codebook.ravel()])
     spy(sweep.wpca, "decompose", lambda gram, keep: gram)
     spy(blufr.JointBayesian, "fit", lambda metric, vectors, labels: vectors)
     options = (

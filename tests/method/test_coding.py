@@ -15,8 +15,8 @@ CODINGS = [Coding("hard", 1, 0), Coding("soft", 40, 0.2), Coding("soft", 7, 3), 
 def learnt(images, filters):
     recipe = make_recipe(filters=filters, words=200, patches=3000)
     regions = list(cut_regions(as_canvases(images), recipe))[BLOCK]
-    vocabulary = learn_vocabulary(sample_patches(regions, BLOCK, recipe), BLOCK, recipe)
-    return BlockCoder(*vocabulary, recipe), vocabulary, regions
+    vocabulary = learn_vocabulary(sample_patches(regions, BLOCK, recipe), len(regions), BLOCK, recipe)
+    return BlockCoder(*vocabulary, recipe, BLOCK), vocabulary, regions
 
 
 @pytest.mark.parametrize("filters", ["pixels", "ica", "rica", "ica-natural", "ring"])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import dface
-from dface.method import coding, wpca
+from dface.method import features, wpca
 from dface.method.encoder import flip_free
 from dface.pipeline import learn, sample, sweep
 from dface.pipeline.workers import Workers
@@ -67,7 +67,7 @@ def test_work_is_shared_between_recipes_and_between_runs(out, tmp_path, monkeypa
             module, name, lambda *arguments: calls.append((name, arguments)) or function(*arguments)
         )
 
-    spy(learn, "learn_vocabulary"), spy(coding, "unit_responses"), spy(wpca, "decompose")
+    spy(learn, "learn_vocabulary"), spy(features, "unit_responses"), spy(wpca, "decompose")
     describe(out, tmp_path, RECIPES[:6])
     names = [name for name, _ in calls]
     assert (names.count("learn_vocabulary"), names.count("decompose")) == (28, 4)

@@ -1,0 +1,79 @@
+"""Faces sorted into likely people, without labels, and with a split preferred to a wrong join."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dface.arrays import Floats, Integers
+from dface.method.calibration import impostor_spread
+from dface.method.ranking import Matches, best_matches
+
+N_NEIGHBORS = 20  # that `Grouper.link` needs of each face
+SPREAD_FACES = 1000  # are enough to measure a gallery's scores
+_LINKS_A_FACE = 5
+# In deviations above the median score: what links two faces, and what the mean score of two groups must reach.
+_LINK, _JOIN = 8, 1.5
+# Look-alikes are far commoner than a Gaussian says: on LFW, each further deviation leaves 1 in 2.3 of them. The
+# bar rises by that law above this many faces, so that a face's chance of a wrong link stays the same.
+_USUAL_GALLERY, _THINNING = 10_000, 2.3
+_BATCH = 1024
+
+
+@dataclass(frozen=True)
+class Grouper:
+    """How different people score in one gallery, after Fisher's transform, which makes few dimensions like many."""
+
+    median: float
+    deviation: float
+    n_faces: int
+
+    @classmethod
+    def of(cls, sample: Floats, n_faces: int) -> Self:
+        """From the (face, component) descriptors of a random sample of a gallery of so many faces."""
+        some = sample[:SPREAD_FACES]
+        median, deviation = impostor_spread(_fisher((some @ some.T)[np.tri(len(some), k=-1, dtype=bool)]))
+        return cls(median, max(deviation, 1e-6), n_faces)
+
+    def deviations(self, scores: Floats) -> Floats:
+        return (_fisher(scores) - self.median) / self.deviation
+
+    def link(self, neighbors: Matches) -> Integers:
+        """The (link, 2) rows of faces that seem to be one person, the surest first."""
+        deviations = self.deviations(neighbors.scores)
+        # A face that is much like many others must score more.
+        crowding = np.fmin.reduce(deviations, axis=1)
+        crowding -= np.nanmedian(crowding)
+        others = neighbors.rows[:, :_LINKS_A_FACE]
+        strengths = deviations[:, :_LINKS_A_FACE] - (crowding[:, None] + crowding[others]) / 4
+        bar = _LINK + max(np.log(self.n_faces / _USUAL_GALLERY), 0) / np.log(_THINNING)
+        faces, ranks = np.nonzero(strengths > bar)
+        return np.column_stack([faces, others[faces, ranks]])[np.argsort(-strengths[faces, ranks], kind="stable")]
+
+    def join(self, vectors: Floats, links: Integers) -> Integers:
+        """For each face, the row of one face of its group. A link joins two groups if they are alike as wholes."""
+        heads, sums, sizes = list(range(len(vectors))), vectors.copy(), [1] * len(vectors)
+        bar = np.tanh(self.median + _JOIN * self.deviation)
+
+        def head(face: int) -> int:
+            while heads[face] != face:
+                heads[face] = heads[heads[face]]
+                face = heads[face]
+            return face
+
+        for first, second in links.tolist():
+            a, b = head(first), head(second)
+            if a != b and sums[a] @ sums[b] > bar * sizes[a] * sizes[b]:
+                heads[b], sums[a], sizes[a] = a, sums[a] + sums[b], sizes[a] + sizes[b]
+        return np.array([head(face) for face in range(len(vectors))], int)
+
+
+def nearest_others(vectors: Floats, top: int) -> Matches:
+    """Each of the (face, component) vectors' best matches among the rest."""
+    batches = np.array_split(np.arange(len(vectors)), len(vectors) // _BATCH + 1)
+    found = [best_matches(vectors[batch], batch, [vectors], 0, top) for batch in batches]
+    return Matches(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _fisher(scores: Floats) -> Floats:
+    return np.arctanh(np.clip(scores, -0.999, 0.999))
