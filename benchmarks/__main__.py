@@ -6,10 +6,10 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import codebook, command, encoding, memory, photos, scaling, scheduler, search
+from benchmarks import codebook, command, encoding, memory, photos, presets, scaling, scheduler, search
 from benchmarks.bench import Bench
 
-MODULES = (encoding, codebook, command, memory, photos, search, scaling, scheduler)
+MODULES = (encoding, presets, codebook, command, memory, photos, search, scaling, scheduler)
 BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -1,13 +1,14 @@
-from itertools import cycle
+import json
 
 import pytest
 
 from dface.evaluation.evaluate import PROTOCOLS
 from dface.evaluation.grid import Grid
-from dface.recipe import gather_settings
+from dface.recipe import Recipe, gather_settings, make_recipe
 from experiments import report
 from experiments.catalogue import EXPERIMENTS
-from experiments.running import read
+from experiments.galleries import STUDIES
+from experiments.running import RESULTS, read
 
 
 def test_the_results_page_is_what_the_result_files_give(monkeypatch, tmp_path):
@@ -21,9 +22,15 @@ def test_each_experiment_is_valid_and_any_result_has_todays_recipes(name):
     protocol, _, options = EXPERIMENTS[name]
     settings = {key: value for key, value in options.items() if key not in ("preset", "align", "label")}
     grid = Grid.expand(gather_settings(options.get("preset"), None, settings), PROTOCOLS[protocol].settings, None)
-    results = read(name)
-    assert len(results) % len(grid.recipes) == 0
-    for recipe, result in zip(cycle(grid.recipes), results.to_dict("records"), strict=False):
-        # `identify` takes its components from the size of the gallery.
-        expected = recipe.model_dump(mode="json", exclude={"components"} if protocol == "identify" else None)
-        assert {key: result[key] for key in expected} == expected
+    # `identify` takes its components from the size of the gallery.
+    ignored = {"components"} if protocol == "identify" else None
+    expected = [recipe.model_dump(exclude=ignored) for recipe in grid.recipes]
+    for result in read(name).to_dict("records"):
+        recipe = Recipe(**{key: value for key, value in result.items() if key in Recipe.model_fields})
+        assert recipe.model_dump(exclude=ignored) in expected
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_each_study_was_made_with_todays_best(name):
+    made_with = json.loads((RESULTS / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()[0])["recipe"]
+    assert Recipe(**made_with) == make_recipe("best")

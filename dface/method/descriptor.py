@@ -80,8 +80,9 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         digests = digest_faces(canvases)
         chosen = choose_sample(digests, recipe)
         sample, (least, most) = canvases[chosen], recipe.principal_range(len(chosen))
-        straightening = learn_straightening(sample[:MAX_FACES], recipe.seed) if recipe.straighten else None
-        blocks = list(cut_regions(sample, recipe, straightening=straightening))
+        with threadpool_limits(1):  # another order of sums would move some pixels, and k-means with them
+            straightening = learn_straightening(sample[:MAX_FACES], recipe.seed) if recipe.straighten else None
+            blocks = list(cut_regions(sample, recipe, straightening=straightening))
 
         def learn(block: int) -> tuple[Vocabulary, Floats]:
             regions = blocks[block]

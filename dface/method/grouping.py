@@ -12,8 +12,7 @@ from dface.method.ranking import Matches, best_matches
 N_NEIGHBORS = 20  # that `Grouper.link` needs of each face
 SPREAD_FACES = 1000  # are enough to measure a gallery's scores
 _LINKS_A_FACE = 5
-# In deviations above the median score: what links two faces, and what the mean score of two groups must reach.
-_LINK, _JOIN = 8, 1.5
+_JOIN = 1.5  # deviations above the median score, which the mean score of two groups must reach
 # Look-alikes are far commoner than a Gaussian says: on LFW, each further deviation leaves 1 in 2.3 of them. The
 # bar rises by that law above this many faces, so that a face's chance of a wrong link stays the same.
 _USUAL_GALLERY, _THINNING = 10_000, 2.3
@@ -38,15 +37,18 @@ class Grouper:
     def deviations(self, scores: Floats) -> Floats:
         return (_fisher(scores) - self.median) / self.deviation
 
-    def link(self, neighbors: Matches) -> Integers:
-        """The (link, 2) rows of faces that seem to be one person, the surest first."""
+    def link(self, neighbors: Matches, bar: float = 10, caution: float = 0) -> Integers:
+        """The (link, 2) rows of faces that seem to be one person, the surest first.
+
+        ``bar`` is in deviations. It rises for faces that are much like many others: by ``caution`` times what
+        they score with their last neighbors, beyond the usual.
+        """
         deviations = self.deviations(neighbors.scores)
-        # A face that is much like many others must score more.
         crowding = np.fmin.reduce(deviations, axis=1)
         crowding -= np.nanmedian(crowding)
         others = neighbors.rows[:, :_LINKS_A_FACE]
-        strengths = deviations[:, :_LINKS_A_FACE] - (crowding[:, None] + crowding[others]) / 4
-        bar = _LINK + max(np.log(self.n_faces / _USUAL_GALLERY), 0) / np.log(_THINNING)
+        strengths = deviations[:, :_LINKS_A_FACE] - caution * (crowding[:, None] + crowding[others]) / 2
+        bar += max(np.log(self.n_faces / _USUAL_GALLERY), 0) / np.log(_THINNING)
         faces, ranks = np.nonzero(strengths > bar)
         return np.column_stack([faces, others[faces, ranks]])[np.argsort(-strengths[faces, ranks], kind="stable")]
 

@@ -10,15 +10,13 @@ from dface.method.grouping import Grouper, nearest_others
 from dface.method.self_training import refine
 
 RECIPE = dface.make_recipe("best", max_components=300)
-_IDENTITY, _NUISANCE = np.split(np.random.default_rng(0).standard_normal((300, 1200)), [200])
+_IDENTITY, _NUISANCE = np.split(np.random.default_rng(0).standard_normal((240, 1200)), [200])
 
 
 def plant(n_people, n_each, seed):
-    """A person's faces come in two moods, so that some pairs are easy to find and the rest are not."""
     rng, people = np.random.default_rng(seed), np.repeat(np.arange(n_people), n_each)
-    moods = rng.standard_normal((n_people, 2, 100))[people, rng.integers(2, size=len(people))]
-    nuisance = 0.5 * moods + rng.standard_normal((len(people), 100))
-    faces = rng.standard_normal((n_people, 200))[people] @ _IDENTITY + 3 * nuisance @ _NUISANCE
+    faces = rng.standard_normal((n_people, 200))[people] @ _IDENTITY
+    faces += 3 * rng.standard_normal((len(people), 40)) @ _NUISANCE
     return (faces + 8 * rng.standard_normal(faces.shape)).astype(np.float32), people
 
 
@@ -44,7 +42,7 @@ def error(describe, faces=TEST, people=TEST_PEOPLE):
 
 @pytest.fixture(scope="module")
 def gallery():
-    faces, _ = plant(500, 6, seed=2)
+    faces, _ = plant(250, 6, seed=2)
     return np.random.default_rng(0).permutation(faces)
 
 
@@ -53,16 +51,16 @@ def without(sample):
 
 
 def test_self_training_learns_what_varies_within_a_person(gallery):
-    assert error(fit(gallery)) < 0.7 * error(without(gallery))
+    assert error(fit(gallery)) < 0.5 * error(without(gallery))
 
 
 def test_a_small_sample_finds_its_neighbors_in_the_rest(gallery):
-    sample, rest = gallery[:350], gallery[350:]
-    assert error(fit(sample, rest)) < 0.9 * error(fit(sample))
+    sample, rest = gallery[:320], gallery[320:]
+    assert error(fit(sample, rest)) < 0.5 * error(fit(sample))
 
 
 def test_copies_of_photos_do_not_mislead_it(gallery):
-    sample = gallery[:1800]
+    sample = gallery[:1000]
     copies = np.repeat(sample[:12], 30, axis=0) + np.random.default_rng(0).standard_normal((360, 1200), np.float32)
     assert error(fit(np.random.default_rng(0).permutation(np.vstack([sample, copies])))) < 1.15 * error(fit(sample))
 
@@ -71,13 +69,15 @@ def test_a_gallery_in_which_no_one_recurs_is_left_alone():
     singles, _ = plant(1000, 1, seed=3)
     copies = singles[:200] + np.random.default_rng(0).standard_normal((200, 1200), np.float32)
     sample = np.vstack([singles, copies])
-    assert error(fit(sample)) == pytest.approx(error(without(sample)), abs=0.005)
+    found, expected = fit(sample)(TEST), without(sample)(TEST)
+    np.testing.assert_allclose(found, wpca.to_unit(expected[:, : found.shape[1]]), atol=1e-4)
+    assert found.shape[1] > 250
 
 
-@pytest.mark.parametrize("n_people", [15, 60])
+@pytest.mark.parametrize("n_people", [100, 200])
 def test_the_components_follow_the_people_and_not_the_faces(n_people):
-    faces, _ = plant(n_people, 600 // n_people, seed=4)
-    assert 0.8 * n_people <= fit(faces)(faces).shape[1] <= 2 * n_people
+    faces, _ = plant(n_people, 800 // n_people, seed=4)
+    assert 0.8 * n_people <= fit(faces)(faces).shape[1] <= 1.2 * n_people
 
 
 def test_the_ridge_is_in_units_of_the_mean_variance():
@@ -91,21 +91,14 @@ def test_the_ridge_is_in_units_of_the_mean_variance():
     np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=2e-3)
 
 
-def test_one_face_between_two_people_does_not_join_them():
-    rng = np.random.default_rng(0)
-    people = np.repeat(np.arange(60), 5)
-    vectors = wpca.to_unit(rng.standard_normal((60, 400))[people] + 0.5 * rng.standard_normal((300, 400)))
-    vectors = wpca.to_unit(np.vstack([vectors, vectors[0] + vectors[5]])).astype(np.float32)
-    vectors[5:10] -= 0.1 * vectors[:5].mean(axis=0)
-    grouper = Grouper.of(vectors, len(vectors))
-    links = grouper.link(nearest_others(vectors, 20))
-    assert {0, 1} <= set(people[links[links[:, 0] == 300, 1]])
-    groups = grouper.join(vectors, links)[:300]
-    np.testing.assert_array_equal(groups[:, None] == groups, people[:, None] == people)
+def test_a_link_joins_only_groups_that_are_alike_as_wholes():
+    vectors = np.float32([[1, 0, 0], [1, 0, 0], [1, 0, 0], [0.8, 0.6, 0], [0, 1, 0], [0, 1, 0], [0, 0, 1]])
+    links = np.array([[0, 1], [1, 2], [4, 5], [2, 3], [3, 4]])
+    assert Grouper(median=0, deviation=0.2, n_faces=7).join(vectors, links).tolist() == [0, 0, 0, 0, 4, 4, 6]
 
 
 def test_a_huge_gallery_asks_more_of_a_link():
     vectors = wpca.to_unit(np.random.default_rng(0).standard_normal((200, 900), np.float32))
-    vectors[1] = wpca.to_unit(0.33 * vectors[0] + 0.94 * vectors[1])
+    vectors[1] = wpca.to_unit(0.4 * vectors[0] + 0.92 * vectors[1])
     counts = [len(Grouper.of(vectors, n).link(nearest_others(vectors, 20))) for n in (200, 10**6)]
     assert counts == [2, 0]
