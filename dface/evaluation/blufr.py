@@ -18,6 +18,7 @@ from dface.pipeline.sweep import Described
 from dface.recipe import MAX_SAMPLE
 
 FARS = (0.001, 0.01, 0.1)
+_RIDGES = {400: 0.001, 1000: 0.2}  # by the number of components, chosen on View 1
 
 
 class Blufr(Protocol):
@@ -31,12 +32,21 @@ class Blufr(Protocol):
         self._lists = read_blufr(options.lists_folder())
         self.listed = pd.DataFrame({"name": self._lists.names})
 
+    @staticmethod
+    def adapt(preset: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Joint Bayesian learns from labels what self-training guesses, and would overfit to its guesses."""
+        if not preset.get("self_training"):
+            return preset
+        return {**preset, "self_training": 0, "components": preset["max_components"]}
+
     def plan(self, faces: pd.DataFrame) -> list[Fold]:
         return [Fold(number, trial.train, np.sort(trial.test)) for number, trial in enumerate(self._lists.trials)]
 
     def _factors(self, described: Described) -> tuple[Floats, Floats]:
         """The training faces' labels reach the metric, as the protocol intends, and never the descriptor."""
-        metric = JointBayesian().fit(described.training, self._lists.labels[described.training_rows])
+        # The more components, the less the few faces of each subject say of them.
+        ridge = float(np.interp(described.training.shape[1], list(_RIDGES), list(_RIDGES.values())))
+        metric = JointBayesian(ridge).fit(described.training, self._lists.labels[described.training_rows])
         return metric.factors(described.views)
 
     def score(self, fold: Fold, described: Described) -> dict[str, Floats]:

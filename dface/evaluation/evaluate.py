@@ -87,7 +87,8 @@ def evaluate(
         raise SettingError("a descriptor of your own takes the place of any preset, recipe, model or setting")
     out, pool, kind = Path(out).expanduser(), Workers(workers, progress), PROTOCOLS[protocol]
     base = None if from_model is None else Store.open(from_model, "model")
-    expand = partial(Grid.expand, gather_settings(preset, recipe, settings), base=base.recipe if base else None)
+    given = {**kind.adapt(gather_settings(preset, None, {})), **gather_settings(None, recipe, settings)}
+    expand = partial(Grid.expand, given, base=base.recipe if base else None)
     grid = expand(kind.settings)
     if kind.needs_training and any(chosen.reduction == "raw" for chosen in grid.recipes):
         raise SettingError(f"{protocol} learns a metric on WPCA's components, so it can't take components=raw")

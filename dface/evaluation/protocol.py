@@ -61,6 +61,11 @@ class Protocol(ABC):
     def summarise(self, outcomes: list[Any]) -> Metrics:
         """The figures of one recipe over the folds."""
 
+    @staticmethod
+    def adapt(preset: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A preset's settings as this protocol takes them, before the user's own."""
+        return preset
+
     def fit_settings(self, n_train: int) -> Mapping[str, Any]:
         """Defaults that depend on the number of different faces in the smallest training set."""
         return {}
