@@ -1,5 +1,7 @@
 """Every experiment behind docs/results.md."""
 
+from itertools import accumulate
+from operator import or_
 from typing import Any, NamedTuple
 
 
@@ -17,6 +19,7 @@ WORDS = [256, 512, 1024, 2048, 4096]
 CODINGS = ["hard", "soft", "fasa"]
 BOTH = [False, True]
 BASELINES = {"highdimlbp": "HighDimLBP", "le": "LE", "lbp": "LBP"}
+OTHER_PRESETS = ["fast", "paper-10k", "ica-natural", *BASELINES]
 TABLE_1_FILTERS = {
     "pixels": {"filters": "pixels"},
     "natural": {"filters": "ica-natural"},
@@ -29,9 +32,23 @@ _CURVE = {"components": [50, 100, 200, 400, 900, 1500, 2000, 3000], "flip": Fals
 _BETAS = [0.2, 0.3, 0.4, 0.5, 0.6]
 _VIEW_2 = ["raw", 400, 900, 3000]
 _UTKFACE = {"align": "crop", "label": "age_group"}
+# From the paper's recipe to `best`, one part at a time.
+_ADDED: list[dict[str, Any]] = [
+    {"coding": "residual", "filters": "pca", "patches": 20_000, "stride": 2, "components": 1000},
+    {"symmetric": True, "window_height": 144, "window_width": 107, "grid_columns": 6},
+    {"dimensions": 14, "position": 1},
+    {"patch_sizes": (9, 15)},
+]
+_PARTS = list(accumulate(_ADDED, or_))
 
 EXPERIMENTS = {
     "view1": _lfw("lfw-view1", components=[400, 900, 3000], flip=BOTH),
+    **{f"view1-{name}": _lfw("lfw-view1", preset=name) for name in OTHER_PRESETS},
+    **{f"parts-{number}": _lfw("lfw-view1", **settings) for number, settings in enumerate(_PARTS, 1)},
+    "view1-best": _lfw("lfw-view1", preset="best", ridge=[0, 2], self_training=[0, 3], components=["auto", 1000]),
+    "view1-fifth": _lfw("lfw-view1", preset="best", sample=1905, self_training=[0, 3], components=["auto", 1000]),
+    **{f"view2-{name}": _lfw("lfw-view2", preset=name) for name in ("best", "fast")},
+    "blufr-best": _lfw("blufr", preset="best"),
     "view1-lambda": _lfw("lfw-view1", reconstruction=[0.01, 0.03, 0.1, 1], sample=3000, components=900),
     **{
         f"table1-{name}": _lfw("lfw-view1", coding="hard", words=WORDS, **_RAW, **filters)
@@ -63,7 +80,8 @@ EXPERIMENTS = {
     },
     **{f"blufr-{name}": _lfw("blufr", preset=name, flip=False) for name in BASELINES},
     **{
-        f"orl-{name}": Experiment("identify", "orl", {"align": "crop", "preset": name}) for name in ("paper", "lbp")
+        f"orl-{name}": Experiment("identify", "orl", {"align": "crop", "preset": name})
+        for name in ("paper", "best", "fast", "lbp")
     },
     **{
         f"utkface-{name}-{projection}": Experiment("classify", "utkface", _UTKFACE | {"preset": name} | sweep)

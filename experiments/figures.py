@@ -1,15 +1,16 @@
-"""The studies of the paper's Figures 1 and 2: View 1 AUC against the number of components."""
+"""The plots of docs/results.md."""
 
 from pathlib import Path
 
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from experiments.running import read
+from experiments.running import RESULTS, read
 
 
 def draw(panels: dict[str, str], path: Path) -> bool:
-    """A panel for each titled experiment. Nothing is drawn unless all have been run."""
+    """The paper's Figures 1 and 2, a panel for each titled experiment. Nothing is drawn unless all have run."""
     results = {title: read(name) for title, name in panels.items()}
     if any(result.empty for result in results.values()):
         return False
@@ -26,3 +27,29 @@ def draw(panels: dict[str, str], path: Path) -> bool:
     path.parent.mkdir(exist_ok=True)
     figure.savefig(path, dpi=110)
     return True
+
+
+def draw_speeds(accuracy: dict[str, float], path: Path) -> None:
+    """Each preset's AUC against its speed in the benchmark `presets`."""
+    speeds = pd.read_json(RESULTS / "speeds.jsonl", lines=True).set_index("preset")["faces_a_second"]
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for preset, auc in accuracy.items():
+        axes.plot(speeds[preset], auc, "o", color="#d55e00" if preset in ("best", "fast") else "#0072b2")
+        label = "paper, by faiss" if preset == "faiss" else preset
+        is_left = preset == "paper-10k"
+        axes.annotate(
+            label,
+            (speeds[preset], auc),
+            (-6 if is_left else 6, 4),
+            textcoords="offset points",
+            ha="right" if is_left else "left",
+        )
+    axes.set(
+        xscale="log",
+        xlabel="faces a second on one core, store to store",
+        ylabel="AUC, all pairs of View 1's test images",
+    )
+    axes.margins(0.12)
+    path.parent.mkdir(exist_ok=True)
+    figure.savefig(path, dpi=110)

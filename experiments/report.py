@@ -1,47 +1,23 @@
 """docs/results.md: the template's prose, filled with tables from the result files."""
 
-from collections.abc import Iterable, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from dface.method.metrics import mean_less_deviation
-from experiments import published
+from experiments import beyond, published
 from experiments.catalogue import BASELINES, BOTH, CODINGS, EXPERIMENTS, WORDS
 from experiments.figures import draw
-from experiments.running import BY_FOLD, read
+from experiments.tables import decimal, figure, table
 
 DOCS = Path(__file__).parents[1] / "docs"
 _FILTERS = {"ica": "ICA-16", "rica": "RICA-32", "10k": "RICA-32, 10,000 words"}
-_NOT_RUN = "–"
-
-
-def _figure(name: str, metric: str = "auc", **settings: Any) -> str:
-    results = read(name)
-    if results.empty:
-        return _NOT_RUN
-    protocol = EXPERIMENTS[name].protocol
-    values = results.loc[(results[list(settings)] == list(settings.values())).all(axis=1), metric].to_numpy()
-    if len(values) < BY_FOLD.get(protocol, 1):
-        return f"{_decimal(values.mean())} [{len(values)}]"
-    # The area under the mean ROC is the mean of the areas.
-    return _decimal(float(mean_less_deviation(values) if protocol == "blufr" else values.mean()))
-
-
-def _decimal(value: float) -> str:
-    return f"{value:.4f}".removeprefix("0")
-
-
-def _table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
 def _table_1(name: str, row: str) -> list[str]:
     label, theirs = published.TABLE_1[row]
     return [
         label,
-        *(f"{_figure(name, words=n)} ({_decimal(paper)})" for n, paper in zip(WORDS, theirs, strict=True)),
+        *(f"{figure(name, words=n)} ({decimal(paper)})" for n, paper in zip(WORDS, theirs, strict=True)),
     ]
 
 
@@ -54,10 +30,10 @@ def _beside_paper(
     for (name, coding), figures in theirs.items():
         row = [BASELINES.get(name) or f"{_FILTERS[name]}, {coding.replace('fasa', 'FASA')}"]
         for (flip, column), paper in zip(cells, figures, strict=False):
-            ours = _figure(f"{protocol}-{name}", coding=coding, flip=flip, **columns[column])
-            row.append(f"{ours} ({_decimal(paper)})")
+            ours = figure(f"{protocol}-{name}", coding=coding, flip=flip, **columns[column])
+            row.append(f"{ours} ({decimal(paper)})")
         rows.append(row + [""] * (len(cells) - len(figures)))
-    return _table(["", *(column + ", flip-free" * flip for flip, column in cells)], rows)
+    return table(["", *(column + ", flip-free" * flip for flip, column in cells)], rows)
 
 
 def _components(*counts: int | str) -> dict[str, dict[str, Any]]:
@@ -72,7 +48,7 @@ def _ages(preset: str) -> list[str]:
     choices = [("blocks", {"variance": share}) for share in (0.3, 0.4, 0.5)]
     choices += [("global", {"components": count}) for count in (100, 200, 500)]
     return [
-        " ± ".join(_figure(f"utkface-{preset}-{projection}", key, **setting) for key in ("accuracy", "accuracy_se"))
+        " ± ".join(figure(f"utkface-{preset}-{projection}", key, **setting) for key in ("accuracy", "accuracy_se"))
         for projection, setting in choices
     ]
 
@@ -85,25 +61,23 @@ def _picture(number: int, panels: dict[str, str]) -> str:
 
 
 def render() -> str:
-    lambdas, presets = EXPERIMENTS["view1-lambda"].options["reconstruction"], {"paper": "`paper`", "lbp": "`lbp`"}
+    lambdas = EXPERIMENTS["view1-lambda"].options["reconstruction"]
     ranks = {"rank 1": "rank1", "rank 5": "cmc.5", "DIR at FAR 1%": "dir.0.01", "DIR at FAR 10%": "dir.0.1"}
     parts = {
-        "view_1": _table(
+        "view_1": table(
             ["", *_components(400, 900, 3000)],
             [
-                [label, *(_figure("view1", flip=flip, components=count) for count in (400, 900, 3000))]
+                [label, *(figure("view1", flip=flip, components=count) for count in (400, 900, 3000))]
                 for flip, label in zip(BOTH, ["one view", "flip-free"], strict=True)
             ],
         ),
-        "lambdas": _table(
-            ["λ", *lambdas], [["AUC", *(_figure("view1-lambda", reconstruction=x) for x in lambdas)]]
-        ),
-        "table_1": _table(["words", *WORDS], [_table_1(f"table1-{row}", row) for row in published.TABLE_1]),
-        "table_1_inside": _table(["words", *WORDS], [_table_1("table1-inside", "ica")]),
-        "raw_codings": _table(
+        "lambdas": table(["λ", *lambdas], [["AUC", *(figure("view1-lambda", reconstruction=x) for x in lambdas)]]),
+        "table_1": table(["words", *WORDS], [_table_1(f"table1-{row}", row) for row in published.TABLE_1]),
+        "table_1_inside": table(["words", *WORDS], [_table_1("table1-inside", "ica")]),
+        "raw_codings": table(
             ["RICA-32, raw", *CODINGS],
             [
-                [f"`border={border}`", *(_figure("view1-raw-codings", border=border, coding=c) for c in CODINGS)]
+                [f"`border={border}`", *(figure("view1-raw-codings", border=border, coding=c) for c in CODINGS)]
                 for border in ("around", "inside")
             ],
         ),
@@ -113,19 +87,19 @@ def render() -> str:
         "table_5": _beside_paper("blufr", published.TABLE_5, _rates("dir", 0.01, 0.1)),
         "figure_1": _picture(1, {"ICA-16, 256 words": "ica-256", "ICA-16, 4,096 words": "ica-4096"}),
         "figure_2": _picture(2, {"ICA-16": "ica-4096", "RICA-32": "rica-4096"}),
-        "orl": _table(
+        "orl": table(
             ["preset", *ranks],
             [
-                [label, *(_figure(f"orl-{name}", metric) for metric in ranks.values())]
-                for name, label in presets.items()
+                [f"`{name}`", *(figure(f"orl-{name}", metric) for metric in ranks.values())]
+                for name in ("paper", "best", "fast", "lbp")
             ],
         ),
-        "utkface": _table(
+        "utkface": table(
             ["preset", "blocks, 30%", "blocks, 40%", "blocks, 50%", "global, 100", "global, 200", "global, 500"],
-            [[label, *_ages(name)] for name, label in presets.items()],
+            [[f"`{name}`", *_ages(name)] for name in ("paper", "lbp")],
         ),
     }
-    return Path(__file__).with_name("template.md").read_text(encoding="utf-8").format(**parts)
+    return Path(__file__).with_name("template.md").read_text(encoding="utf-8").format(**parts, **beyond.parts(DOCS))
 
 
 def write_report() -> None:

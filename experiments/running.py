@@ -12,6 +12,7 @@ import pandas as pd
 
 import dface
 from experiments.catalogue import EXPERIMENTS
+from experiments.galleries import STUDIES, Setting
 
 RESULTS = Path(__file__).parent / "results"
 BY_FOLD = {"lfw-view2": 10, "blufr": 10}
@@ -33,9 +34,14 @@ _KEPT = (
 
 def run(name: str, data: Path, work: Path, n_folds: int | None, workers: int | None) -> None:
     """Work out what the experiment's result file lacks."""
+    file, out = RESULTS / f"{name}.jsonl", work / name
+    if name in STUDIES:
+        if not file.exists():
+            results = STUDIES[name](Setting(data, out, workers))
+            _write_lines(file, [{"experiment": name, "recipe": dface.make_recipe("best").model_dump()}, *results])
+        return
     protocol, folder, options = EXPERIMENTS[name]
     images = _age_manifest(data / folder, work) if folder == "utkface" else data / folder
-    file, out = RESULTS / f"{name}.jsonl", work / name
     for fold in range(BY_FOLD[protocol])[:n_folds] if protocol in BY_FOLD else [None]:
         lines = _read_lines(file)
         if any(line.get("fold") == fold for line in lines[1:]):
@@ -47,8 +53,7 @@ def run(name: str, data: Path, work: Path, n_folds: int | None, workers: int | N
         shared, results = _condense(json.loads((out / "result.json").read_bytes()))
         lines = lines or [{"experiment": name, "protocol": protocol, "recipe": shared}]
         lines += [result if fold is None else {"fold": fold} | result for result in results]
-        RESULTS.mkdir(exist_ok=True)
-        file.write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
+        _write_lines(file, lines)
 
 
 def read(name: str) -> pd.DataFrame:
@@ -61,8 +66,14 @@ def _read_lines(file: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()] if file.exists() else []
 
 
+def _write_lines(file: Path, lines: list[dict[str, Any]]) -> None:
+    rounded = json.loads(json.dumps(lines), parse_float=lambda text: round(float(text), 5))
+    RESULTS.mkdir(exist_ok=True)
+    file.write_text("".join(json.dumps(line) + "\n" for line in rounded), encoding="utf-8")
+
+
 def _condense(report: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    """The settings that all of a report's recipes share, and each one's other settings and rounded figures."""
+    """The settings that all of a report's recipes share, and each one's other settings and figures."""
     results = report.get("results", [report])
     first = results[0]["recipe"]
     shared = {key: value for key, value in first.items() if all(one["recipe"][key] == value for one in results)}
@@ -71,7 +82,7 @@ def _condense(report: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, An
         | {key: result[key] for key in _KEPT if key in result}
         for result in results
     ]
-    return shared, json.loads(json.dumps(own), parse_float=lambda text: round(float(text), 5))
+    return shared, own
 
 
 def _age_manifest(folder: Path, work: Path) -> Path:

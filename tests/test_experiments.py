@@ -4,7 +4,7 @@ import pytest
 
 from dface.evaluation.evaluate import PROTOCOLS
 from dface.evaluation.grid import Grid
-from dface.recipe import Recipe, gather_settings, make_recipe
+from dface.recipe import PRESETS, Recipe, make_recipe
 from experiments import report
 from experiments.catalogue import EXPERIMENTS
 from experiments.galleries import STUDIES
@@ -21,7 +21,8 @@ def test_the_results_page_is_what_the_result_files_give(monkeypatch, tmp_path):
 def test_each_experiment_is_valid_and_any_result_has_todays_recipes(name):
     protocol, _, options = EXPERIMENTS[name]
     settings = {key: value for key, value in options.items() if key not in ("preset", "align", "label")}
-    grid = Grid.expand(gather_settings(options.get("preset"), None, settings), PROTOCOLS[protocol].settings, None)
+    preset = PROTOCOLS[protocol].adapt(PRESETS[options.get("preset", "paper")])
+    grid = Grid.expand(preset | settings, PROTOCOLS[protocol].settings, None)
     # `identify` takes its components from the size of the gallery.
     ignored = {"components"} if protocol == "identify" else None
     expected = [recipe.model_dump(exclude=ignored) for recipe in grid.recipes]

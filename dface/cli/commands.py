@@ -219,7 +219,7 @@ def group(
     as_json: o.Json = False,
     quiet: o.Quiet = False,
 ) -> None:
-    """Sort the faces into likely people, and write them back as the coordinate `group`."""
+    """Sort the faces into groups, and write them back as the coordinate `likely_person`."""
     with o.cluster(workers, scheduler, scheduler_file):
         result = dface.group(out, table=table, workers=workers, progress=not quiet)
     show({key: result.attrs[key] for key in ("groups", "grouped", "alone")}, as_json)

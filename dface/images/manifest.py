@@ -19,7 +19,7 @@ EYE_COLUMNS = ("left_eye_x", "left_eye_y", "right_eye_x", "right_eye_y")
 _RESERVED = {
     *("name", "file", "stamp", "status", "reason", "digest", "pixels", "descriptor", "histogram"),
     *("face", "row", "column", "component", "view", "block", "word", "landmark", "landmarks", "axis"),
-    *("key", "neighbor", "rank", "score", "done", "removed", "filter", "group"),
+    *("key", "neighbor", "rank", "score", "done", "removed", "filter", "likely_person"),
 }
 _NO_ARRAY_NAME = re.compile(r"^\.|^__|[/\\]|^zarr\.json$")
 _MAX_NAME_BYTES = 255

@@ -30,8 +30,8 @@ def group(
 ) -> xr.Dataset:
     """Sort the faces of a descriptors store, or of the folder that `run` wrote, into likely people.
 
-    The store gets the coordinate `group`, and is returned. Groups are numbered from the largest, a face that is
-    like no other has a group to itself, and one that failed has −1. ``table`` is a file for `name` and `group`.
+    The store gets the coordinate `likely_person`, and is returned. Groups are numbered from the largest, a face
+    that is like no other has a number to itself, and one that failed has −1. ``table`` is a CSV file for them.
     """
     descriptors = find_descriptors(out)
     if table is not None:

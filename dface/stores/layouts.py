@@ -7,7 +7,7 @@ import numpy as np
 from dface.status import PENDING
 
 FORMAT_VERSION = 1
-GROUP = "group"  # the coordinate of a descriptors store that `group` writes
+GROUP = "likely_person"  # the coordinate of a descriptors store that `group` writes
 
 
 class Variable(NamedTuple):

@@ -15,9 +15,9 @@ import dface
 from dface.errors import InputError, SettingError, StoreError
 from dface.evaluation import blufr
 from dface.evaluation.lists import feret_subject, read_adience, read_feret
-from dface.pipeline import sample, sweep
+from dface.pipeline import learn, sample, sweep
 from dface.stores.store import Store
-from tests.helpers import SMALL, SMALL_OPTIONS
+from tests.helpers import SMALL, SMALL_BEST, SMALL_OPTIONS
 
 
 def evaluate(protocol, lfw, out, **options):
@@ -89,6 +89,30 @@ def test_blufr_keeps_what_its_rates_are_recomputed_from(lfw, tmp_path):
         evaluate("blufr", lfw, tmp_path, components="raw")
 
 
+def test_blufr_puts_joint_bayesian_in_place_of_self_training_unless_told(lfw, tmp_path):
+    for settings, rounds in [({}, 0), ({"self_training": 1}, 1)]:
+        evaluate("blufr", lfw, tmp_path, folds=1, components=4, straighten=False, **SMALL_BEST, **settings)
+        assert report(tmp_path)["recipe"]["self_training"] == rounds
+
+
+def test_no_held_out_image_reaches_the_straightening_or_self_training(lfw, tmp_path, monkeypatch):
+    seen, options = [], SMALL_BEST | {"sample": 12, "workers": 1}
+    straighten, refine = learn.learn_straightening, sweep.refine
+    monkeypatch.setattr(learn, "learn_straightening", lambda *given: seen.append(given[0]) or straighten(*given))
+    monkeypatch.setattr(sweep, "refine", lambda *given: seen.extend(given[:2]) or refine(*given))
+    images = shutil.copytree(lfw / "images", tmp_path / "images")
+    evaluate("lfw-view1", lfw, tmp_path / "first", images=images, **options)
+    scores = pd.read_csv(tmp_path / "first/scores.csv")
+    for name in {*scores["a"], *scores["b"]}:
+        [file] = images.glob(f"{name.removesuffix('.jpg')}.*")
+        Image.open(file).rotate(20).save(file)
+    evaluate("lfw-view1", lfw, tmp_path / "second", images=images, **options)
+    assert not np.allclose(pd.read_csv(tmp_path / "second/scores.csv")["score"], scores["score"], atol=0.01)
+    assert [len(array) > 0 for array in seen] == [True] * 6
+    for first, second in zip(seen[:3], seen[3:], strict=True):
+        np.testing.assert_allclose(first, second, atol=1e-4)
+
+
 @pytest.mark.parametrize("protocol", ["lfw-view1", "lfw-view2", "blufr", "identify", "classify"])
 def test_no_held_out_image_reaches_any_fit(lfw, tmp_path, monkeypatch, protocol):
     """Other pixels in the held-out images must leave all that the first fold learns just as it was."""
@@ -104,7 +128,7 @@ def test_no_held_out_image_reaches_any_fit(lfw, tmp_path, monkeypatch, protocol)
         monkeypatch.setattr(owner, name, call)
 
     spy(sample, "make_coder", lambda filters, codebook, *_: np.r_[filters.ravel(), codebook.ravel()])
-    spy(sweep.wpca, "decompose", lambda gram, keep: gram)
+    spy(sweep.wpca, "decompose", lambda gram, *_: gram)
     spy(blufr.JointBayesian, "fit", lambda metric, vectors, labels: vectors)
     options = (
         SMALL | {"align": "lfw", "folds": 1, "workers": 1} | ({"components": 4} if protocol == "blufr" else {})

@@ -23,7 +23,7 @@ def learnt(images, filters):
 def test_one_search_gives_the_reference_histograms_of_every_coding(synthetic, filters):
     coder, vocabulary, regions = learnt(synthetic.images, filters)
     for coding, histograms in zip(CODINGS, coder.histograms(regions[:6], CODINGS), strict=True):
-        expected = [block_histogram(image, BLOCK, *vocabulary, *coding) for image in synthetic.images[:6]]
+        expected = [block_histogram(image, BLOCK, *vocabulary, *coding[:3]) for image in synthetic.images[:6]]
         # Rounding may swap two words that are equally near, for one patch in thousands.
         assert np.abs(histograms - expected).sum() < 1e-4 * np.sum(expected)
         np.testing.assert_allclose(histograms.sum(axis=1), 810, rtol=1e-5)
@@ -33,7 +33,7 @@ def test_flat_patches_of_any_grey_give_one_finite_histogram(synthetic):
     coder, vocabulary, regions = learnt(synthetic.images, "rica")
     flat = np.stack([np.full_like(regions[0], grey) for grey in (0, 77, 255)])
     [histograms] = coder.histograms(flat, CODINGS[1:2])
-    expected = block_histogram(np.zeros((250, 250)), BLOCK, *vocabulary, *CODINGS[1])
+    expected = block_histogram(np.zeros((250, 250)), BLOCK, *vocabulary, *CODINGS[1][:3])
     np.testing.assert_allclose(histograms, [expected] * 3, atol=1e-2)
 
 

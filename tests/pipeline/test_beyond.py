@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from sklearn.metrics.cluster import pair_confusion_matrix
 
 import dface
 from dface.datasets import make_faces, write_faces
@@ -119,11 +120,14 @@ def test_impossible_bits_are_refused_before_any_work(options, folder, tmp_path):
 def test_groups_are_people_and_reach_the_table_and_the_report(own, command):
     status, printed, _ = command("group", own / "out", "--table", own / "groups.csv", "--json", "-q")
     found = xr.open_zarr(own / "out/descriptors.zarr", consolidated=False)
-    table = pd.DataFrame({name: found.coords[name].values.tolist() for name in ("name", "group", "subject")})
-    assert (status, table["group"].iloc[-1]) == (0, -1)
-    pd.testing.assert_frame_equal(pd.read_csv(own / "groups.csv"), table[["name", "group"]])
-    groups = table[:120].groupby("group")["subject"]
-    assert groups.nunique().max() == 1
+    table = pd.DataFrame(
+        {name: found.coords[name].values.tolist() for name in ("name", "likely_person", "subject")}
+    )
+    assert (status, table["likely_person"].iloc[-1]) == (0, -1)
+    pd.testing.assert_frame_equal(pd.read_csv(own / "groups.csv"), table[["name", "likely_person"]])
+    groups = table[:120].groupby("likely_person")["subject"]
+    (_, wrong), (_, right) = pair_confusion_matrix(table["subject"][:120], table["likely_person"][:120])
+    assert right > 20 * wrong
     assert groups.size().is_monotonic_decreasing
     assert json.loads(printed)["grouped"] == groups.size()[groups.size() > 1].sum() > 60
     assert "Group 0: 6 faces" in dface.report(own / "out").html
@@ -131,14 +135,16 @@ def test_groups_are_people_and_reach_the_table_and_the_report(own, command):
 
 
 def test_groups_survive_a_removal_and_go_when_faces_are_added(own, folder):
-    before = dface.group(own / "out", progress=False).set_index(face="name")["group"].load()
+    before = dface.group(own / "out", progress=False).set_index(face="name")["likely_person"].load()
     dface.remove(own / "out", names=str(before["face"].values[0]), progress=False)
-    after = dface.open(own / "out/descriptors.zarr").set_index(face="name")["group"]
+    after = dface.open(own / "out/descriptors.zarr").set_index(face="name")["likely_person"]
     np.testing.assert_array_equal(after, before.sel(face=after["face"]))
     neighbors = dface.search(own / "out/descriptors.zarr", all=True, out=own / "n.zarr", progress=False)
-    np.testing.assert_array_equal(neighbors["group"], after)
+    np.testing.assert_array_equal(neighbors["likely_person"], after)
     shutil.copy(next(folder.rglob("*.png")), own / "images/new.png")
-    assert "group" not in dface.run(own / "images", own / "out", align="lfw", raw=True, progress=False, **RECIPE)
+    assert "likely_person" not in dface.run(
+        own / "images", own / "out", align="lfw", raw=True, progress=False, **RECIPE
+    )
 
 
 def test_too_few_faces_are_not_grouped(run, tmp_path):

@@ -67,11 +67,11 @@ def test_work_is_shared_between_recipes_and_between_runs(out, tmp_path, monkeypa
             module, name, lambda *arguments: calls.append((name, arguments)) or function(*arguments)
         )
 
-    spy(learn, "learn_vocabulary"), spy(features, "unit_responses"), spy(wpca, "decompose")
+    spy(learn, "learn_vocabulary"), spy(features.Extractor, "of_regions"), spy(wpca, "decompose")
     describe(out, tmp_path, RECIPES[:6])
     names = [name for name, _ in calls]
     assert (names.count("learn_vocabulary"), names.count("decompose")) == (28, 4)
-    assert sum(len(arguments[0]) for name, arguments in calls if name == "unit_responses") == 28 * (28 + 2 * 12)
+    assert sum(len(arguments[1]) for name, arguments in calls if name == "of_regions") == 28 * (28 + 2 * 12)
     calls.clear()
     describe(out, tmp_path, [dface.make_recipe(components=5, flip=False, **SMALL)])
     assert not calls

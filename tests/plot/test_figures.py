@@ -8,6 +8,7 @@ import dface
 from dface import plot
 from dface.errors import InputError
 from dface.kernels.filtering import step_weights, unit_responses
+from dface.plot.models import _spread
 
 A, B = "person_001/person_001_0001.png", "person_001/person_001_0002.png"
 
@@ -75,10 +76,10 @@ def test_a_mirrored_block_counts_where_it_came_from(synthetic):
     encoder = dface.FaceDescriptor("lbp", components="raw").fit(synthetic.images).encoder_
     pair = np.zeros((2, 180, 145), np.uint8)
     pair[:, 15:33, 32:48] = synthetic.images[:2, 100:118, 90:106]
-    shares = encoder.score_by_block(pair)
-    assert shares[1] == pytest.approx(shares[2])
-    mirrored = encoder.score_by_block(pair[:, :, ::-1])
-    np.testing.assert_allclose(mirrored.reshape(7, 4)[:, ::-1].ravel(), shares, atol=1e-6)
+    heat, mirrored = (_spread(encoder.score_by_block(faces), encoder.recipe) for faces in (pair, pair[:, :, ::-1]))
+    assert heat[20, 65] == pytest.approx(heat[20, 79])
+    assert heat[20, 35] != pytest.approx(heat[20, 109])
+    np.testing.assert_allclose(mirrored[:, ::-1], heat, atol=1e-6)
 
 
 def test_curves_show_the_scores_figures(scored, tmp_path):

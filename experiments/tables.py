@@ -1,0 +1,31 @@
+"""Figures from the result files, as the cells of Markdown tables."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from dface.method.metrics import mean_less_deviation
+from experiments.catalogue import EXPERIMENTS
+from experiments.running import BY_FOLD, read
+
+_NOT_RUN = "–"
+
+
+def figure(name: str, metric: str = "auc", **settings: Any) -> str:
+    results = read(name)
+    if results.empty:
+        return _NOT_RUN
+    protocol = EXPERIMENTS[name].protocol if name in EXPERIMENTS else ""
+    values = results.loc[(results[list(settings)] == list(settings.values())).all(axis=1), metric].to_numpy()
+    if len(values) < BY_FOLD.get(protocol, 1):
+        return f"{decimal(values.mean())} [{len(values)}]"
+    # The area under the mean ROC is the mean of the areas.
+    return decimal(float(mean_less_deviation(values) if protocol == "blufr" else values.mean()))
+
+
+def decimal(value: float) -> str:
+    return f"{value:.4f}".removeprefix("0")
+
+
+def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
