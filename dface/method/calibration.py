@@ -18,10 +18,11 @@ _LEAST_RATE, _WIDENING = 0.0001, 1.2
 _MIN_PAIRS = 100  # that a rate must rest on
 # Deviations above the median, from which a score is a strong link between two faces, or a weak one.
 _STRONG, _WEAK = 5, 2.5
+_SELF_TRAINED = 1.8  # times as many: self-training narrows most scores, but not those of look-alikes
 _ROUNDS = 2
 
 
-def calibrate(vectors: Floats) -> dict[str, list[float]] | None:
+def calibrate(vectors: Floats, is_self_trained: bool = False) -> dict[str, list[float]] | None:
     """Rising `scores` and their false-match `rates`, from a random sample of a gallery's different faces.
 
     None if there are too few for a rate of 1%.
@@ -32,7 +33,7 @@ def calibrate(vectors: Floats) -> dict[str, list[float]] | None:
     similarity, below = vectors @ vectors.T, np.tri(len(vectors), k=-1, dtype=bool)
     scores = similarity[below]
     for _ in range(_ROUNDS):  # one person with many faces widens the first round's spread
-        scores = similarity[below & ~_seem_one_person(similarity, scores)]
+        scores = similarity[below & ~_seem_one_person(similarity, scores, is_self_trained)]
         if len(scores) * 0.01 < _MIN_PAIRS:
             return None
     rates, quantiles = _RATES, np.quantile(scores, 1 - _RATES)
@@ -48,9 +49,10 @@ def impostor_spread(scores: Floats) -> tuple[float, float]:
     return float(median), float(median - low)
 
 
-def _seem_one_person(similarity: Floats, scores: Floats) -> Flags:
+def _seem_one_person(similarity: Floats, scores: Floats, is_self_trained: bool) -> Flags:
     """Two faces with a strong link, or such links to the same two others, or most of their weak links in common."""
     median, deviation = impostor_spread(scores)
+    deviation *= _SELF_TRAINED if is_self_trained else 1
 
     def links_in_common(deviations: float) -> Floats:
         links = (similarity > median + deviations * deviation).astype(np.float32)

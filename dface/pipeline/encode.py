@@ -133,7 +133,10 @@ def _calibrate(writer: Writer, digests: Integers, is_usable: Flags) -> None:
         most = min(calibration.MAX_FACES, _CALIBRATION_NUMBERS // store.array("descriptor").shape[1])
         # In the order of their hashes, faces are a random sample that no name or file order decides.
         sample = usable[np.unique(digests[usable], return_index=True)[1][:most]]
-        rates = calibration.calibrate(store.read_rows("descriptor", sample)) if len(sample) else None
+        is_self_trained = store.recipe.is_self_trained
+        rates = (
+            calibration.calibrate(store.read_rows("descriptor", sample), is_self_trained) if len(sample) else None
+        )
         writer.note(calibration=rates, calibrated_on=len(usable))
 
 

@@ -28,7 +28,7 @@ from dface.stores.rows import read_column
 from dface.stores.store import Location, Store
 
 _PAIRS_SHOWN, _FAILURES_SHOWN, _FACES_SHOWN, _QUERIES_SHOWN, _HITS_SHOWN = 24, 200, 16, 100, 20
-_GROUPS_SHOWN, _MEMBERS_SHOWN = 20, 10
+_GROUPS_SHOWN, _MEMBERS_SHOWN = 20, 8
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("dface.plot"), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
 )
