@@ -63,7 +63,8 @@ def learn_refinement(sample: Floats, neighbors: Floats, n_gallery: int, levels: 
     faces, is_outside = whitened[kept] * np.sqrt(levels), kept >= len(sample)
     # Faces outside the sample vary less along its weak components, which are partly the sample's own noise.
     unseen = _UNSEEN * np.square(whitened).mean(axis=0)
-    strong, links, people = slice(_SEARCHED), np.empty((0, 2), int), np.arange(len(faces))
+    strong, links = slice(_SEARCHED), np.empty((0, 2), int)
+    people: Integers = np.arange(len(faces))
     for _ in range(recipe.self_training):
         vectors = faces / np.sqrt(prior)
         vectors[:, strong] = faces[:, strong] @ _separate(faces[:, strong], people, prior[strong], unseen[strong])
