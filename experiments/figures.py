@@ -31,7 +31,11 @@ def draw(panels: dict[str, str], path: Path) -> bool:
 
 def draw_speeds(accuracy: dict[str, float], path: Path) -> None:
     """Each preset's AUC against its speed in the benchmark `presets`."""
-    speeds = pd.read_json(RESULTS / "speeds.jsonl", lines=True).set_index("preset")["faces_a_second"]
+    speeds = (
+        pd.read_json(RESULTS / "speeds.jsonl", lines=True)
+        .dropna(subset="preset")
+        .set_index("preset")["faces_a_second"]
+    )
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for preset, auc in accuracy.items():
