@@ -219,6 +219,11 @@ class Recipe(BaseModel):
         return (1 + self.symmetric) * (1 + self.straighten)
 
     @property
+    def n_cuts(self) -> int:
+        """Of a face, in all its views."""
+        return self.n_views * self.cuts_per_view
+
+    @property
     def is_self_trained(self) -> bool:
         return self.self_training > 0 and self.reduction == "global"
 

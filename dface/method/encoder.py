@@ -43,7 +43,7 @@ class Encoder:
         blocks = cut_regions(canvases, recipe, recipe.n_views, landmarks, self.straightening)
         for coder, regions in zip(self._coders, blocks, strict=True):
             [histograms] = coder.histograms(regions, [recipe.word_coding])
-            yield histograms.reshape(len(canvases), recipe.n_views * recipe.cuts_per_view, *recipe.histogram_shape)
+            yield histograms.reshape(len(canvases), recipe.n_cuts, *recipe.histogram_shape)
 
     def components(self, histograms: Iterable[Floats]) -> Floats:
         """The (face, view, component) projections of the blocks' histograms."""

@@ -66,10 +66,9 @@ def encode_need(
 ) -> Need:
     pending = n_faces if anew else max(n_faces - _rows_done(descriptors), 0)
     histogram = _FLOAT * count_blocks(recipe) * recipe.histogram_size
-    n_cuts = recipe.n_views * recipe.cuts_per_view
-    held = n_cuts * (6 * _FLOAT * recipe.histogram_size if n_components else 3 * histogram)
+    held = recipe.n_cuts * (6 * _FLOAT * recipe.histogram_size if n_components else 3 * histogram)
     memory = _PROCESS_BYTES + _model_bytes(recipe, n_components) + min(pending, MAX_CHUNK_SIZE) * held
-    each = (bits // 8 * n_components or histogram) + raw * n_cuts * histogram
+    each = (bits // 8 * n_components or histogram) + raw * recipe.n_cuts * histogram
     return Need("encode", pending, memory if pending else 0, pending * each)
 
 

@@ -142,7 +142,7 @@ def _calibrate(writer: Writer, digests: Integers, is_usable: Flags) -> None:
 
 def _declare(writer: Writer, faces: Store, model: Store, raw: bool, bits: int) -> None:
     (n_blocks, *bins, n_components), recipe = model.array("projection").shape, model.recipe
-    n_cuts, n_bins = recipe.n_views * recipe.cuts_per_view, recipe.histogram_size
+    n_cuts, n_bins = recipe.n_cuts, recipe.histogram_size
     size = min(faces.rows_per_file("pixels"), MAX_CHUNK_SIZE, _MAX_CHUNK_VIEW_WORDS // (n_cuts * n_bins))
     writer.begin()
     writer.declare("descriptor", (0, n_components or n_blocks * n_bins), [size], packed=bits == 8)

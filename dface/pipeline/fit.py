@@ -40,8 +40,7 @@ def fit_model(
         if old.get("complete") and old["gallery"] == gallery and not refit:
             return
         rows, others = choose_rows(faces, recipe)
-        digests = faces.read("digest")[rows]
-        other_digests = faces.read("digest")[others]
+        digests, other_digests = np.split(faces.read("digest")[np.r_[rows, others]], [len(rows)])
         made_from = origin | {"faces": fingerprint(np.r_[digests, np.sort(other_digests)])}
         if old.get("complete") and not refit:
             refuse_others(model, "model", made_from=made_from)

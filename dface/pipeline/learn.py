@@ -20,8 +20,10 @@ def straightener(
     faces: Store, rows: Integers, recipe: Recipe, base: Store | None, work: Work, workers: Workers
 ) -> Store | None:
     """A store with the `straightening`, if the recipe has one."""
-    if not recipe.straighten or base:
-        return base if recipe.straighten else None
+    if not recipe.straighten:
+        return None
+    if base:
+        return base
     writer, rows = work.writer("vocabulary", "straightening"), rows[:MAX_FACES]
     call = partial(_learn_straightening, faces, rows, faces.read("digest")[rows], recipe.seed, writer)
     workers.make(writer, "straighten", call)
