@@ -12,7 +12,13 @@ from dface.kernels.simd import FEATURES, REGISTER_BYTES
 # How many products of bytes one instruction sums into a lane, which is as wide as those bytes.
 DEPTH = 4 if REGISTER_BYTES == 64 and "+avx512vnni" in FEATURES else 2
 Lane = np.int32 if DEPTH == 4 else np.int16
-_PAIRS = {64: "avx512.pmaddubs.w.512", 32: "avx2.pmadd.ub.sw", 16: "ssse3.pmadd.ub.sw.128"}[REGISTER_BYTES]
+# The largest unsigned byte that any signed one can be multiplied by. Some processors first sum pairs in int16.
+MAX_UNSIGNED = 255 if DEPTH == 4 else 127
+_BYTE_PAIRS, _SHORT_PAIRS = {
+    64: ("x86.avx512.pmaddubs.w.512", "x86.avx512.pmaddw.d.512"),
+    32: ("x86.avx2.pmadd.ub.sw", "x86.avx2.pmadd.wd"),
+    16: ("x86.ssse3.pmadd.ub.sw.128", "x86.sse2.pmadd.wd"),
+}[REGISTER_BYTES]
 
 
 def _as_bytes(e: Emitter, vector: Any) -> Any:
@@ -34,11 +40,12 @@ def to_lanes(_: Any, numbers: Any) -> Any:
 
 @operation
 def add_byte_products(_: Any, signed: Any, unsigned: Any, sums: Any) -> Any:
-    """``sums``, plus the dot product of each `Lane`'s signed bytes with one int32 of `to_lanes`.
+    """``sums``, plus the dot product of each lane's signed bytes with the unsigned bytes of one int32.
 
-    No dot product may leave the range of a lane. The sums may wrap around.
+    A lane is a `Lane` or an int32. No pair of products may leave the range of a `Lane`. The sums may wrap around.
     """
-    lanes = REGISTER_BYTES // DEPTH
+    depth = sums.dtype.bitwidth // 8
+    lanes, shorts = REGISTER_BYTES // depth, ir.VectorType(INT16, REGISTER_BYTES // 2)
 
     def in_register(e: Emitter, left: Any, right: Any, total: Any) -> Any:
         # LLVM does not find these instructions by itself.
@@ -46,9 +53,11 @@ def add_byte_products(_: Any, signed: Any, unsigned: Any, sums: Any) -> Any:
             return e.call("x86.avx512.vpdpbusd.512", total.type, total, left, right)
         left, right = _as_bytes(e, left), _as_bytes(e, right)
         if "+ssse3" in FEATURES:
-            return e.builder.add(total, e.call(f"x86.{_PAIRS}", total.type, left, right))
-        for byte in range(DEPTH):
-            x, y = (e.pick(side, side, range(byte, REGISTER_BYTES, DEPTH)) for side in (left, right))
+            pairs = e.call(_BYTE_PAIRS, shorts, left, right)
+            dots = pairs if depth == 2 else e.call(_SHORT_PAIRS, total.type, pairs, shorts([1] * shorts.count))
+            return e.builder.add(total, dots)
+        for byte in range(depth):
+            x, y = (e.pick(side, side, range(byte, REGISTER_BYTES, depth)) for side in (left, right))
             total = e.builder.add(
                 total, e.builder.mul(e.builder.zext(x, total.type), e.builder.sext(y, total.type))
             )

@@ -75,6 +75,14 @@ def splat(_: Any, number: Any, lanes: Any) -> Any:
     return emits(vector(number, lanes), lambda e: e.vector(0, vector))
 
 
+@operation
+def as_type(_: Any, vector: Any, dtype: Any) -> Any:
+    """Integers as floats, or whole floats as signed integers."""
+    convert = ir.IRBuilder.fptosi if vector.is_float else ir.IRBuilder.sitofp
+    signature = VectorType(dtype.instance_type, vector.lanes)(vector, dtype)
+    return emits(signature, lambda e: convert(e.builder, e.values[0], e.result))
+
+
 def _define_arithmetic(symbol: Any, on_integers: str, on_floats: str) -> None:
     @operation
     def apply(_: Any, left: Any, right: Any) -> Any:

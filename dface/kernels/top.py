@@ -1,7 +1,8 @@
-"""Each query's highest dot products with a stream of faces.
+"""Each query's highest dot products with a stream of faces, exactly.
 
-A BLAS library rounds a product by where it lies in the matrix, so two copies of a face would not tie. Here each
-lane of a vector is one query, and every sum takes the components in their own order.
+Every pair is multiplied in bytes, which takes a quarter of the work and of the reading that floats would. Only a
+pair that could be among the best, whatever rounding has cost it, is multiplied in floats. That sum has one order,
+so copies of a face tie. A BLAS library would round each by where it lies in the matrix.
 """
 
 from collections.abc import Iterable
@@ -9,52 +10,74 @@ from collections.abc import Iterable
 import numpy as np
 
 from dface.arrays import Floats, Integers
+from dface.kernels import simd
 from dface.kernels.compiling import kernel, step
-from dface.kernels.layout import aligned_zeros, round_up
+from dface.kernels.layout import aligned_zeros
 from dface.kernels.masks import lanes_reaching, lowest_bit
+from dface.kernels.narrow import add_byte_products
 from dface.kernels.panels import team_multiplier
-from dface.kernels.simd import PANEL, TEAM, load, multiply_add
+from dface.kernels.simd import LANES, PANEL, TEAM, Vector, load, load_some, splat
+from dface.kernels.sketches import SHIFT, Sketch, sketch_queries
 
-_multiply = team_multiplier(multiply_add, np.float32(0))
+_WIDE = 4 * LANES  # enough independent sums to hide their latency
+_multiply = team_multiplier(add_byte_products, np.int32(0))
 
 
-def top_products(queries: Floats, blocks: Iterable[Floats], top: int) -> tuple[Floats, Integers]:
-    """The (query, top) scores and rows, in no order, of the best faces in a run of (face, component) blocks.
+def top_products(queries: Floats, blocks: Iterable[Sketch], top: int) -> tuple[Floats, Integers]:
+    """The (query, top) scores and rows, in no order, of the best faces in a run of blocks from `sketch_faces`.
 
     Of equal scores the earlier row stays. NaN never gets in, and a place that nothing took has the row −1.
     """
-    n_queries, width = queries.shape
-    padded = np.full((round_up(n_queries, PANEL), width), np.nan, np.float32)
-    padded[:n_queries] = queries
-    panels = aligned_zeros((len(padded) // PANEL, width, PANEL), np.float32)
-    panels[:] = padded.reshape(-1, PANEL, width).mT
-    floors = np.full(len(padded), -np.inf, np.float32)
-    scores, rows = np.full((n_queries, top), -np.inf, np.float32), np.full((n_queries, top), -1, np.int64)
-    products, first_row = aligned_zeros((TEAM, PANEL), np.float32), 0
+    scores, rows = np.full((len(queries), top), -np.inf, np.float32), np.full((len(queries), top), -1, np.int64)
+    asked, products, first_row = sketch_queries(queries), aligned_zeros((TEAM, PANEL), np.int32), 0
     for block in blocks:
-        _scan(np.ascontiguousarray(block, np.float32), first_row, panels, products, floors, scores, rows)
-        first_row += len(block)
+        if block.vectors.shape[1] != queries.shape[1]:
+            raise ValueError(f"{queries.shape} queries can't be compared with {block.vectors.shape} faces")
+        _scan(asked, block, first_row, products, scores, rows)
+        first_row += len(block.vectors)
     return scores, rows
 
 
 @kernel
 def _scan(
-    faces: Floats, first_row: int, panels: Floats, products: Floats, floors: Floats, scores: Floats, rows: Integers
+    queries: Sketch, faces: Sketch, first_row: int, products: Integers, scores: Floats, rows: Integers
 ) -> None:
-    """Offer faces to each query's heap. ``floors`` has the heaps' worst scores side by side, for one load."""
-    for panel in range(len(panels)):
-        for first in range(0, len(faces), TEAM):
-            _multiply(faces, first, panels[panel], products)
-            for member in range(min(TEAM, len(faces) - first)):
-                floor = load(floors, panel * PANEL, PANEL)
-                lanes = lanes_reaching(load(products, member * PANEL, PANEL), floor)
+    """Offer faces to each query's heap, whose root is its worst score."""
+    for panel in range(len(faces.quads)):
+        for first in range(0, len(scores), TEAM):
+            _multiply(queries.quads, first, faces.quads[panel], products)
+            for query in range(first, min(first + TEAM, len(scores))):
+                rough = load(products, (query - first) * PANEL, PANEL)
+                lanes = lanes_reaching(_ceilings(rough, queries, query, faces, panel * PANEL), scores[query, 0])
                 while lanes:
-                    lane = lowest_bit(lanes)
+                    face = panel * PANEL + lowest_bit(lanes)
                     lanes &= lanes - 1
-                    query, score = panel * PANEL + lane, products[member, lane]
-                    if score > floors[query]:
-                        _replace_worst(scores[query], rows[query], score, first_row + first + member)
-                        floors[query] = scores[query, 0]
+                    score = _dot(queries.vectors[query], faces.vectors[face])
+                    if score > scores[query, 0]:
+                        _replace_worst(scores[query], rows[query], score, first_row + face)
+
+
+@step
+def _ceilings(products: Vector, queries: Sketch, query: int, faces: Sketch, first: int) -> Vector:
+    """The most that a query can score with each of a panel's faces, by Cauchy–Schwarz."""
+    most = simd.as_type(products - load(faces.totals, first, PANEL) * SHIFT, np.float32)
+    most = simd.multiply_add(load(faces.lengths, first, PANEL), queries.errors[query], most)
+    most = simd.multiply_add(load(faces.errors, first, PANEL), queries.lengths[query] + queries.errors[query], most)
+    return most * load(faces.units, first, PANEL) * queries.units[query]
+
+
+@step
+def _dot(query: Floats, face: Floats) -> float:
+    width = len(query)
+    whole, sums = width - width % _WIDE, splat(np.float32(0), _WIDE)
+    for first in range(0, whole, _WIDE):
+        sums = simd.multiply_add(load(query, first, _WIDE), load(face, first, _WIDE), sums)
+    rest = splat(np.float32(0), LANES)
+    for first in range(whole, width, LANES):
+        rest = simd.multiply_add(
+            load_some(query, first, width - first), load_some(face, first, width - first), rest
+        )
+    return simd.total(sums) + simd.total(rest)  # type: ignore[no-any-return]
 
 
 @step

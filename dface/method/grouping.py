@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from dface.arrays import Floats, Integers
+from dface.kernels.sketches import sketch_faces
 from dface.method.calibration import impostor_spread
-from dface.method.ranking import Matches, best_matches
+from dface.method.ranking import Matches, best_of_sketches
 
 N_NEIGHBORS = 20  # that `Grouper.link` needs of each face
 SPREAD_FACES = 1000  # are enough to measure a gallery's scores
@@ -72,8 +73,8 @@ class Grouper:
 
 def nearest_others(vectors: Floats, top: int) -> Matches:
     """Each of the (face, component) vectors' best matches among the rest."""
-    batches = np.array_split(np.arange(len(vectors)), len(vectors) // _BATCH + 1)
-    found = [best_matches(vectors[batch], batch, [vectors], 0, top) for batch in batches]
+    batches, sketch = np.array_split(np.arange(len(vectors)), len(vectors) // _BATCH + 1), sketch_faces(vectors)
+    found = [best_of_sketches(vectors[batch], batch, [sketch], 0, top) for batch in batches]
     return Matches(*map(np.concatenate, zip(*found, strict=True)))
 
 

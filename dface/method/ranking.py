@@ -5,13 +5,16 @@ parting the gallery gives the same result.
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from dface.arrays import Floats, Integers
 
-_FEW_QUERIES = 4  # up to here NumPy is as quick as the kernel, and Numba need not be loaded
+if TYPE_CHECKING:
+    from dface.kernels.sketches import Sketch
+
+_FEW_QUERIES = 4  # up to here NumPy is as quick as making sketches, and Numba need not be loaded
 
 
 class Matches(NamedTuple):
@@ -42,11 +45,24 @@ def best_matches(
     blocks : iterable of ndarray of float32, shape (face, component)
         The faces from ``first_row`` on. Each block is done with before the next is asked for.
     """
-    if len(queries) > _FEW_QUERIES:
-        from dface.kernels.top import top_products as contenders
-    else:
-        contenders = _contenders
-    scores, places = contenders(queries, blocks, top + 1)  # one may be the query itself
+    if len(queries) <= _FEW_QUERIES:
+        return _others(*_contenders(queries, blocks, top + 1), own_rows, first_row, top)
+    from dface.kernels.sketches import sketch_faces
+
+    return best_of_sketches(queries, own_rows, map(sketch_faces, blocks), first_row, top)
+
+
+def best_of_sketches(
+    queries: Floats, own_rows: Integers, blocks: Iterable["Sketch"], first_row: int, top: int
+) -> Matches:
+    """`best_matches`, for faces that are searched so often that their sketches are kept."""
+    from dface.kernels.top import top_products
+
+    return _others(*top_products(queries, blocks, top + 1), own_rows, first_row, top)
+
+
+def _others(scores: Floats, places: Integers, own_rows: Integers, first_row: int, top: int) -> Matches:
+    """The best of one more than ``top``, since one may be the query itself."""
     rows = first_row + places
     return _best(np.where((places < 0) | (rows == own_rows[:, None]), np.nan, scores), rows, top)
 

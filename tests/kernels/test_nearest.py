@@ -95,7 +95,7 @@ def test_the_same_source_runs_on_narrower_processors(processor, features, regist
     files = [
         __file__,
         __file__.replace("nearest", "residuals"),
-        *(__file__.replace("kernels", "method").replace("nearest", name) for name in ("coding", "ica")),
+        *(__file__.replace("kernels", "method").replace("nearest", name) for name in ("coding", "ica", "ranking")),
     ]
     result = subprocess.run([sys.executable, "-c", script, *files], env=environment, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr

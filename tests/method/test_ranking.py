@@ -26,7 +26,7 @@ def rank_in_parts(queries, own_rows, faces, top, part_size, block_size):
     part_size=st.integers(5, 90),
     block_size=st.integers(1, 30),
 )
-def test_matches_are_those_of_a_full_sort(n_queries, n_faces, width, top, part_size, block_size):
+def test_matches_are_exactly_those_of_a_full_sort(n_queries, n_faces, width, top, part_size, block_size):
     # Small whole numbers have exact sums, and many ties.
     rng = np.random.default_rng(n_faces)
     queries, faces = (rng.integers(-2, 3, (count, width)).astype(np.float32) for count in (n_queries, n_faces))
@@ -59,3 +59,22 @@ def test_hits_are_faisss(n_queries):
     matches = rank_in_parts(queries, np.full(n_queries, -1), faces, 10, 1024, 256)
     np.testing.assert_array_equal(matches.rows, rows)
     np.testing.assert_allclose(matches.scores, scores, rtol=1e-5)
+
+
+@pytest.mark.parametrize("width", [3, 64, 900, 150_000])
+@pytest.mark.parametrize("kind", ["alike", "one spike", "all at the peak", "of any length"])
+def test_faces_that_bytes_cannot_tell_apart_are_ranked_exactly(kind, width):
+    rng = np.random.default_rng(width)
+    noise = rng.standard_normal((80, width))
+    vectors = {
+        "alike": noise[0] + 1e-3 * noise,
+        "one spike": noise + 300 * (np.arange(width) == 0),
+        "all at the peak": 1 + 1e-3 * noise,
+        "of any length": noise * 10.0 ** rng.integers(-12, 12, (80, 1)),
+    }[kind].astype(np.float32)
+    queries, faces, nobody = vectors[:7], vectors[7:], np.full(7, -1)
+    # Asked for every face, the search can skip none.
+    every = best_matches(queries, nobody, [faces], 0, len(faces))
+    np.testing.assert_array_equal(best_matches(queries, nobody, [faces], 0, 2), np.array(every)[..., :2])
+    reference = np.sort(queries.astype(float) @ faces.astype(float).T)[:, ::-1]
+    np.testing.assert_allclose(every.scores[:, :2], reference[:, :2], rtol=1e-4)
