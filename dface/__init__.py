@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from dface.pipeline.group import group as group
     from dface.pipeline.info import info as info
     from dface.pipeline.info import open as open
+    from dface.pipeline.loaded import load_gallery as load_gallery
+    from dface.pipeline.loaded import load_model as load_model
     from dface.pipeline.remove import remove as remove
     from dface.pipeline.search import search as search
     from dface.pipeline.stages import encode as encode
@@ -40,6 +42,7 @@ _HOMES = {
     "method.joint_bayesian": ["JointBayesian"],
     "pipeline.group": ["group"],
     "pipeline.info": ["info", "open"],
+    "pipeline.loaded": ["load_gallery", "load_model"],
     "pipeline.remove": ["remove"],
     "pipeline.search": ["search"],
     "pipeline.stages": ["encode", "fit", "ingest", "run", "verify"],

@@ -20,6 +20,13 @@ _FAR = 1e30  # the squared distance of the padding after the last word
 _multiply = team_multiplier(simd.multiply_add, np.float32(0))
 
 
+class ResidualIndex(NamedTuple):
+    """A codebook laid out for `sum_residuals`. `index_residual_words` makes it."""
+
+    words: Floats  # (word, dimension), padded to whole vectors
+    rows: Floats  # each word w as (−2w, |w|², 1), so that a dot product is a squared distance
+
+
 class _Scratch(NamedTuple):
     panel: Floats  # (dimension + 2, feature): each feature f as (f, 1, |f|²)
     squares: Floats  # (TEAM, feature): squared distances
@@ -29,20 +36,24 @@ class _Scratch(NamedTuple):
     weights: Floats  # (k, feature)
 
 
-def sum_residuals(features: Floats, codebook: Floats, k: int, beta: float, n_regions: int) -> Floats:
+def index_residual_words(codebook: Floats) -> ResidualIndex:
+    words = pad_columns(codebook)
+    rows = np.zeros((round_up(len(words), TEAM), words.shape[1] + 2), np.float32)
+    rows[:, -2:] = _FAR, 1
+    rows[: len(words), :-2], rows[: len(words), -2] = -2 * words, np.vecdot(words, words)
+    return ResidualIndex(words, rows)
+
+
+def sum_residuals(features: Floats, index: ResidualIndex, k: int, beta: float, n_regions: int) -> Floats:
     """The (region, word, dimension) sums of ``weight × (feature − word)`` over each feature's k nearest words.
 
     The weights are the paper's equation 3. Each region takes an equal run of the (feature, dimension) features,
     which are padded to whole vectors, as the result is.
     """
-    words = pad_columns(codebook)
+    words, rows = index
     n_words, width = words.shape
     if not 1 <= k <= n_words or features.shape[1] != width:
         raise ValueError(f"no {k} nearest of {words.shape} words for {features.shape} features")
-    # With (−2w, |w|², 1) for each word w, a dot product is a squared distance.
-    rows = np.zeros((round_up(n_words, TEAM), width + 2), np.float32)
-    rows[:, -2:] = _FAR, 1
-    rows[:n_words, :-2], rows[:n_words, -2] = -2 * words, np.vecdot(words, words)
     panel, squares, keys, weights = (aligned_zeros((n, PANEL), np.float32) for n in (width + 2, TEAM, k, k))
     scratch = _Scratch(panel, squares, squares.view(np.int32), keys.view(np.int32), keys, weights)
     sums = aligned_zeros((n_regions, n_words, width), np.float32)

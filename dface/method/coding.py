@@ -1,5 +1,6 @@
 """Section 4 of the paper: from one block's pixels to its histogram of words."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from dface.arrays import Floats, Pixels
 from dface.kernels.nearest import Neighbors, index_words, nearest_words
 from dface.kernels.pooling import smooth, soft_weights, sum_pool
 from dface.kernels.powers import signed_powers
-from dface.kernels.residuals import sum_residuals
+from dface.kernels.residuals import index_residual_words, sum_residuals
 from dface.method.blocks import count_blocks
 from dface.method.features import Extractor
 from dface.method.lbp import PatternCoder
@@ -57,18 +58,19 @@ class ResidualCoder:
     """Takes a `BlockCoder`'s place. A word's bin holds not how many features are near it, but where they lie."""
 
     def __init__(self, filters: Floats, codebook: Floats, recipe: Recipe, block: int) -> None:
-        self._features, self._codebook = Extractor(filters, recipe, block), codebook
+        self._features, self._shape = Extractor(filters, recipe, block), codebook.shape
+        self._index = index_residual_words(codebook)
 
     def histograms(self, regions: Pixels, codings: Sequence[Coding]) -> Floats:
         """The (coding, face, word × filter) sums of residuals."""
-        sums = np.empty((len(codings), len(regions), *self._codebook.shape), np.float32)
+        sums = np.empty((len(codings), len(regions), *self._shape), np.float32)
         for start in range(0, len(regions), _RESIDUAL_BATCH):
             batch = slice(start, start + _RESIDUAL_BATCH)
             features = self._features.of_regions(regions[batch])
             for coding, own in zip(codings, sums[:, batch], strict=True):
-                padded = sum_residuals(features, self._codebook, coding.neighbors, coding.beta, len(own))
+                padded = sum_residuals(features, self._index, coding.neighbors, coding.beta, len(own))
                 own[:] = padded[..., : own.shape[-1]]
-        return sums.reshape(len(codings), len(regions), self._codebook.size)
+        return sums.reshape(len(codings), len(regions), math.prod(self._shape))
 
 
 Coder = BlockCoder | ResidualCoder | PatternCoder

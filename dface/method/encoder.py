@@ -13,6 +13,8 @@ from dface.method.coding import Coder, make_coder, normalise
 from dface.method.wpca import to_unit
 from dface.recipe import Recipe
 
+_FEW_VIEWS = 4  # for which a product of matrices would spend most of its time on copying the projection
+
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
@@ -22,7 +24,7 @@ class Encoder:
     filters: Floats  # (block, filter, row, column)
     codebook: Floats  # (block, word, filter)
     mean: Floats  # (block, word)
-    projection: Floats  # (block, word, component); no components if the descriptor is raw
+    projection: Floats  # (block, word, component), or a list of its blocks; a raw descriptor has no components
     straightening: Floats | None = None
 
     @classmethod
@@ -73,7 +75,7 @@ class Encoder:
             part = normalise(block.reshape(-1, size), recipe.word_coding, recipe)
             if recipe.components != "raw":
                 part -= mean.ravel()
-                part = part @ projection.reshape(size, -1)
+                part = (np.vecmat if len(part) <= _FEW_VIEWS else np.matmul)(part, projection.reshape(size, -1))
             yield part
 
 

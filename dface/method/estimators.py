@@ -14,6 +14,8 @@ from dface.method import wpca
 from dface.method.ica import MAX_ITERATIONS, solve_rica, whiten
 from dface.recipe import Recipe
 
+_STRIP = 2048  # features that are centred at a time
+
 
 class _Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     mean_: Floats
@@ -108,13 +110,16 @@ class WPCA(_Projection):
         if not 1 <= count <= most:
             raise InputError(f"{n_samples} samples of {n_features} features give 1 to {most} components")
         self.mean_ = samples.mean(axis=0, dtype=np.float64).astype(samples.dtype)
-        strips = [slice(start, start + 4096) for start in range(0, n_features, 4096)]
+        strips = [slice(start, start + _STRIP) for start in range(0, n_features, _STRIP)]
 
         def centred(strip: slice, rows: slice = slice(None)) -> Floats:
             return (samples[rows, strip] - self.mean_[strip]).astype(np.float32, copy=False)  # type: ignore[no-any-return]
 
         gram = wpca.gram_matrix(n_samples, lambda rows: (centred(strip, rows) for strip in strips), os.cpu_count())
         spectrum = wpca.decompose(gram, int(count))
+        del gram
         self.explained_variance_ = spectrum.variances
-        self.components_ = np.concatenate([centred(strip).T @ spectrum.mixtures for strip in strips]).T
+        self.components_ = np.empty((count, n_features), np.float32)
+        for strip in strips:
+            np.matmul(spectrum.mixtures.T, centred(strip), out=self.components_[:, strip])
         return self

@@ -1,9 +1,8 @@
 """A faces store and a model to a descriptors store, a chunk of faces a task. Rows that are right are kept."""
 
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,8 @@ import pandas as pd
 from dface.arrays import Flags, Floats, Integers
 from dface.errors import StoreError
 from dface.method import calibration
-from dface.method.encoder import Encoder, flip_free
+from dface.method.encoder import flip_free
+from dface.pipeline.encoders import forget_encoder, load_encoder
 from dface.pipeline.landmarks import read_landmarks, with_landmarks
 from dface.pipeline.pixels import read_canvases
 from dface.pipeline.workers import Task, Workers
@@ -28,7 +28,6 @@ from dface.tables.places import public
 _MAX_CHUNK_VIEW_WORDS = 128 * 2 * 4096
 MAX_CHUNK_SIZE = 256
 _CALIBRATION_NUMBERS = 2**26  # of the descriptors that it holds
-_LOADING = threading.Lock()
 
 
 def encode_faces(
@@ -86,27 +85,6 @@ def encode_faces(
         writer.seal(
             faces_fingerprint=source["fingerprint"], fingerprint=fingerprint(made_from, source["fingerprint"])
         )
-
-
-def load_encoder(model: Store, model_print: str) -> Encoder:
-    """A model in memory. A process keeps one, which its threads share."""
-    with _LOADING:
-        return _load(model, model_print)
-
-
-def forget_encoder() -> None:
-    _load.cache_clear()
-
-
-@lru_cache(maxsize=1)
-def _load(model: Store, model_print: str) -> Encoder:
-    def read(name: str) -> Floats:
-        part = model.read(name)
-        if model.attrs.get("fingerprint") != model_print or np.isnan(part.sum()):
-            raise StoreError(f"{model} has lost some of its files, or another run is changing it")
-        return part
-
-    return Encoder.load(model.recipe, read)
 
 
 def _lost_rows(faces: Store, descriptors: Store) -> Flags:

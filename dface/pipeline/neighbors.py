@@ -22,7 +22,7 @@ _TAKEN_NAMES = {*LAYOUTS["neighbors"], "rank"}
 
 def write_neighbors(gallery: Gallery, neighbors: Store, top: int, workers: Workers) -> None:
     descriptors, top = gallery.store, min(top, gallery.n_faces - 1)
-    identity = {"descriptors": descriptors.attrs["fingerprint"]}, {"top": top}
+    identity = {"descriptors": gallery.fingerprint}, {"top": top}
     with locked(neighbors):
         writer = Writer(neighbors, "neighbors", *identity)
         if writer.is_complete:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from dask.system import CPU_COUNT
 
 from dface.arrays import Array, Floats, Pixels
 from dface.errors import InputError
@@ -16,7 +15,7 @@ from dface.images.placing import Alignment
 from dface.images.sources import list_source
 from dface.method.encoder import Encoder, flip_free
 from dface.pipeline.alignment import choose_alignment, require_eyes
-from dface.pipeline.encode import load_encoder
+from dface.pipeline.encoders import load_encoder
 from dface.pipeline.landmarks import pick_landmarks
 from dface.pipeline.workers import Task, Workers, length, spans
 from dface.stores.origins import find_model
@@ -53,7 +52,7 @@ class Describer:
             how, self.faces or (usual.get("faces") if how == "detect" else None), self.detector
         )
         listings = {path: _list(path, alignment, model.recipe.landmarks) for path in paths}
-        describe = partial(_describe, load_encoder(model, model.attrs["fingerprint"]), alignment)
+        describe = partial(_describe, load_encoder(model, model.attrs["fingerprint"], mapped=True), alignment)
         owners, tasks, n_images = [], [], 0
         for path, images in listings.items():
             for some in spans(len(images), _TASK_SIZE):
@@ -61,7 +60,7 @@ class Describer:
                 tasks.append(Task(partial(describe, images.iloc[some], n_images < _PICTURES), length(some)))
                 n_images += length(some)
         results: dict[int, Probes] = {}
-        Workers(workers.count or CPU_COUNT, workers.progress).each("encode", tasks, "images", results.update)
+        workers.here().each("encode", tasks, "images", results.update)
         described: dict[str, list[Probes]] = {path: [] for path in paths}
         for place, path in enumerate(owners):
             described[path].append(results[place])

@@ -9,7 +9,6 @@ from dface.arrays import Array, Floats, Integers, Pixels
 from dface.errors import InputError, SettingError
 from dface.pipeline.scan import Gallery
 from dface.pipeline.workers import Workers
-from dface.stores.lookup import find_rows
 from dface.tables.places import is_url
 
 
@@ -48,7 +47,7 @@ def _from_texts(texts: list[str], gallery: Gallery, workers: Workers, for_images
     """A text is a path if anything is there, and otherwise a stored name."""
     store = gallery.store
     paths = dict.fromkeys(text for text in texts if is_url(text) or os.path.lexists(text))
-    rows = find_rows(store, [text for text in texts if text not in paths])
+    rows = gallery.find([text for text in texts if text not in paths])
     if missing := [name for name, row in rows.items() if row < 0]:
         others = f", nor are {len(missing) - 1:,} more" if len(missing) > 1 else ""
         raise InputError(f"{missing[0]!r} is neither a file nor a face of {store}{others}")

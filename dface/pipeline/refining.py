@@ -6,7 +6,7 @@ from functools import partial
 from dface.arrays import Integers
 from dface.method.ranking import Matches
 from dface.method.self_training import choose_neighbors, learn_refinement, nearest_in_sample
-from dface.pipeline.encode import forget_encoder, load_encoder
+from dface.pipeline.encoders import forget_encoder, load_encoder
 from dface.pipeline.landmarks import read_landmarks
 from dface.pipeline.pixels import read_canvases
 from dface.pipeline.work import Work

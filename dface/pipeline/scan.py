@@ -1,19 +1,21 @@
-"""One pass over some rows of a descriptors store, for a batch of queries: the task of every search."""
+"""A descriptors store as a search sees it: a task passes over some of its rows, for a batch of queries."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from functools import partial, reduce
 
 import numpy as np
 
-from dface.arrays import Floats, Integers
+from dface.arrays import Array, Floats, Integers
 from dface.errors import StoreError
 from dface.method.ranking import Matches, best_matches
-from dface.pipeline.workers import length, spans
+from dface.pipeline.workers import Task, Workers, length, spans
 from dface.stores.chunks import ChunkFiles
+from dface.stores.lookup import find_rows
 from dface.stores.packing import unpack
 from dface.stores.store import Store
 
+_SPAN_NUMBERS = 2**25  # of the gallery, in one task
 _BATCH_QUERIES = 1024  # that share one reading of the gallery
 _BATCH_NUMBERS = 2**23  # in a batch's descriptors, or in its matches
 _ZARR_NUMBERS = 2**22  # that are asked of Zarr at once, so that it fetches chunks side by side
@@ -24,17 +26,18 @@ class Gallery:
     """A descriptors store and its shape. It holds no data, so that tasks can carry it."""
 
     store: Store
+    fingerprint: str
     n_faces: int
     width: int
     chunk_size: int
     files: ChunkFiles | None
 
-    @classmethod
-    def of(cls, store: Store) -> Self:
-        array = store.array("descriptor")
+    @staticmethod
+    def of(store: Store) -> "Gallery":
+        fingerprint, array = store.attrs["fingerprint"], store.array("descriptor")
         n_faces, width = array.shape
         files = store.chunk_files("descriptor") if array.chunks[1] == width else None
-        return cls(store, n_faces, width, array.chunks[0], files)
+        return Gallery(store, fingerprint, n_faces, width, array.chunks[0], files)
 
     def batch_size(self, top: int) -> int:
         return min(_rows_within(_BATCH_NUMBERS, max(self.width, top)), _BATCH_QUERIES)
@@ -43,10 +46,34 @@ class Gallery:
         """The rows, in runs of at most so many numbers."""
         return spans(self.n_faces, _rows_within(numbers, self.width))
 
-    def scan(self, rows: slice, queries: Floats, own_rows: Integers, top: int) -> Matches:
-        return best_matches(queries, own_rows, self._blocks(rows), rows.start, min(top, length(rows)))
+    def find(self, names: list[str]) -> dict[str, int]:
+        return find_rows(self.store, names)
 
-    def _blocks(self, rows: slice) -> Iterator[Floats]:
+    def names(self, rows: Integers) -> Array:
+        """Only the chunks of names that hold one of the rows are read."""
+        return self.store.read_rows("name", rows)
+
+    def search(self, queries: Floats, own_rows: Integers, top: int, workers: Workers) -> Matches:
+        return self._search_spans(self.spans(_SPAN_NUMBERS), queries, own_rows, top, workers)
+
+    def _search_spans(
+        self, parts: list[slice], queries: Floats, own_rows: Integers, top: int, workers: Workers
+    ) -> Matches:
+        best = Matches.blank(len(queries), top)
+
+        def merge(found: dict[int, Matches]) -> None:
+            nonlocal best
+            best = reduce(Matches.merge, found.values(), best)
+
+        scan = partial(self.scan, queries=queries, own_rows=own_rows, top=top)
+        workers.each("search", [Task(partial(scan, rows), length(rows)) for rows in parts], "faces", merge)
+        return best
+
+    def scan(self, rows: slice, queries: Floats, own_rows: Integers, top: int) -> Matches:
+        return best_matches(queries, own_rows, self.blocks(rows), rows.start, min(top, length(rows)))
+
+    def blocks(self, rows: slice) -> Iterator[Floats]:
+        """The rows' descriptors, some at a time. The next block may overwrite the last."""
         if self.files:
             yield from self._read_files(self.files, rows)
             return

@@ -1,25 +1,22 @@
 """Exact search of a descriptors store: a task for each span of the gallery, and a merge."""
 
-from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from dface.arrays import Array, Floats, Integers, Pixels
-from dface.errors import InputError, SettingError
+from dface.errors import InputError, SettingError, StoreError
 from dface.method.calibration import false_match_rates
 from dface.method.ranking import Matches
 from dface.pipeline.neighbors import write_neighbors
 from dface.pipeline.queries import gather_queries
 from dface.pipeline.scan import Gallery
-from dface.pipeline.workers import Task, Workers, length, spans
+from dface.pipeline.workers import Workers, spans
 from dface.stores.store import Location, Store
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_SPAN_NUMBERS = 2**25  # of the gallery, in one task
 
 
 class Found(NamedTuple):
@@ -64,6 +61,8 @@ def search(
 
     Parameters
     ----------
+    descriptors : str, path or LoadedGallery
+        A descriptors store, or one that `load_gallery` holds in memory.
     queries : str, path, sequence of those, or array-like of shape (component,) or (query, component)
         Images, folders or manifests of images, stored names, or else descriptors. A name does not match itself.
     model, align, faces, detector
@@ -89,13 +88,18 @@ def search_all(
 ) -> Store:
     if queries is not None or not is_asked or out is None:
         raise SettingError("--all and --out go together, and take the place of queries")
+    _check_top(top)
     neighbors = Store.at(out)
-    write_neighbors(_open(descriptors, top), neighbors, top, workers)
+    write_neighbors(Gallery.of(Store.open(descriptors, "descriptors")), neighbors, top, workers)
     return neighbors
 
 
 def find_matches(descriptors: Location, asked: Any, top: int, workers: Workers, **for_images: Any) -> Found:
-    gallery = _open(descriptors, top)
+    _check_top(top)
+    store = Store.open(descriptors, "descriptors")
+    gallery = descriptors if isinstance(descriptors, Gallery) else Gallery.of(store)
+    if gallery.fingerprint != store.attrs["fingerprint"]:  # a face that was removed must not be found
+        raise StoreError(f"{store} has changed since it was loaded: load it again")
     queries, top = gather_queries(asked, gallery, workers, **for_images), min(top, gallery.n_faces)
     n_queries = len(queries.labels)
     (scores, rows), reasons = Matches.blank(n_queries, top), queries.reasons
@@ -103,38 +107,18 @@ def find_matches(descriptors: Location, asked: Any, top: int, workers: Workers, 
     for number, batch in enumerate(batches, 1):
         pool = workers.under(f"batch {number} of {len(batches)}") if len(batches) > 1 else workers
         if not reasons[batch].all():
-            scores[batch], rows[batch] = _scan(gallery, queries.vectors[batch], queries.own_rows[batch], top, pool)
+            scores[batch], rows[batch] = gallery.search(queries.vectors[batch], queries.own_rows[batch], top, pool)
     if reasons.all():
         first = f"none of the {n_queries:,} queries can be used. " if n_queries > 1 else "the query can't be used. "
         raise InputError(f"{first}{queries.labels[0]}: {reasons[0]}")
 
     n_ranks = (rows >= 0).any(axis=0).sum()
     scores, rows = scores[:, :n_ranks], rows[:, :n_ranks]
-    names, rates = _names(gallery.store, rows), false_match_rates(scores, gallery.store.attrs.get("calibration"))
-    return Found(gallery.store, queries.labels, reasons, queries.pictures, names, scores, rates, rows)
+    names, rates = np.full(rows.shape, "", object), false_match_rates(scores, store.attrs.get("calibration"))
+    names[rows >= 0] = gallery.names(rows[rows >= 0])
+    return Found(store, queries.labels, reasons, queries.pictures, names, scores, rates, rows)
 
 
-def _open(descriptors: Location, top: int) -> Gallery:
+def _check_top(top: int) -> None:
     if top < 1:
         raise SettingError(f"top must be at least 1, not {top}")
-    return Gallery.of(Store.open(descriptors, "descriptors"))
-
-
-def _scan(gallery: Gallery, vectors: Floats, own_rows: Integers, top: int, workers: Workers) -> Matches:
-    best = Matches.blank(len(vectors), top)
-
-    def merge(parts: dict[int, Matches]) -> None:
-        nonlocal best
-        best = reduce(Matches.merge, parts.values(), best)
-
-    scan = partial(gallery.scan, queries=vectors, own_rows=own_rows, top=top)
-    tasks = [Task(partial(scan, rows), length(rows)) for rows in gallery.spans(_SPAN_NUMBERS)]
-    workers.each("search", tasks, "faces", merge)
-    return best
-
-
-def _names(descriptors: Store, rows: Integers) -> Array:
-    """Only the chunks of names that hold a match are read."""
-    names = np.full(rows.shape, "", object)
-    names[rows >= 0] = descriptors.read_rows("name", rows[rows >= 0])
-    return names

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import psutil
-from dask.system import CPU_COUNT
 from tqdm import tqdm
 
 from dface.errors import SettingError
-from dface.pipeline.threads import OnDone, run_on_threads
+from dface.pipeline.threads import OnDone, count_cores, one_thread_each, run_on_threads
 from dface.stores.writer import Writer
 
 if TYPE_CHECKING:
@@ -36,6 +35,7 @@ class Workers:
     count: int | None = None
     progress: bool = True
     heading: str = ""
+    is_here: bool = False
 
     def __post_init__(self) -> None:
         if self.count is not None and self.count < 1:
@@ -44,10 +44,14 @@ class Workers:
     def under(self, heading: str) -> Self:
         return replace(self, heading=f"{self.heading}{heading}: ")
 
+    def here(self) -> Self:
+        """This machine's threads, even if there is a cluster."""
+        return replace(self, is_here=True)
+
     @property
     def client(self) -> "Client | None":
         # Without `distributed` loaded there is no client, and importing it would only cost time.
-        if self.count is None and "distributed" in sys.modules:
+        if self.count is None and not self.is_here and "distributed" in sys.modules:
             with suppress(ValueError):
                 return sys.modules["distributed"].default_client()  # type: ignore[no-any-return]
         return None
@@ -55,7 +59,7 @@ class Workers:
     def n_threads(self) -> int:
         if client := self.client:
             return max(int(sum(client.nthreads().values())), 1)
-        return self.count or max(min(int(CPU_COUNT), int(self.memory_limit() // _BYTES_PER_THREAD)), 1)
+        return self.count or max(min(count_cores(), int(self.memory_limit() // _BYTES_PER_THREAD)), 1)
 
     def memory_limit(self) -> float:
         """In bytes, of the smallest worker that there is so far."""
@@ -96,6 +100,9 @@ class Workers:
                 from dface.pipeline.cluster import run_on_cluster
 
                 run_on_cluster(client, calls, finish)
+            elif len(tasks) == 1:
+                with one_thread_each():
+                    finish({0: tasks[0].call()})
             else:
                 run_on_threads(self.n_threads(), calls, finish)
 

@@ -63,15 +63,27 @@ class ChunkFiles:
         chunk = np.empty(self.chunks, self.dtype) if into is None else into
         with FileIO(file) as stream:
             if stream.readinto(chunk.data) != chunk.nbytes:
-                raise StoreError(f"{file} is cut short: copy the store again, or delete it and run again")
+                raise _cut_short(file)
         return chunk
 
+    @property
+    def slabs(self) -> list[Path]:
+        """The files of an array that has one for each place along its first axis. Any other array has none."""
+        places = range(self.shape[0] if self.chunks == (1, *self.shape[1:]) else 0)
+        return [self.folder.joinpath("c", str(place), *"0" * (len(self.shape) - 1)) for place in places]
+
     def read_slabs(self) -> Array:
-        """The whole of an array that has a chunk for each place along its first axis."""
         whole = np.empty(self.shape, self.dtype)
-        for place in range(len(whole)):
-            self.read(self.folder.joinpath("c", str(place), *"0" * (whole.ndim - 1)), whole[place : place + 1])
+        for place, file in enumerate(self.slabs):
+            self.read(file, whole[place : place + 1])
         return whole
+
+    def map_slabs(self) -> list[Array]:
+        """For one pass over them. Copying them into fresh memory would take several times as long as that."""
+        for file in self.slabs:
+            if file.stat().st_size < np.prod(self.chunks) * self.dtype.itemsize:
+                raise _cut_short(file)
+        return [np.asarray(np.memmap(file, self.dtype, "r", shape=self.shape[1:])) for file in self.slabs]
 
     def write(self, file: Path, within: tuple[Any, ...], values: Array) -> None:
         if values.size == np.prod(self.chunks):
@@ -88,3 +100,7 @@ class ChunkFiles:
             raise OSError(error.errno, error.strerror, str(file)) from None
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _cut_short(file: Path | str) -> StoreError:
+    return StoreError(f"{file} is cut short: copy the store again, or delete it and run again")

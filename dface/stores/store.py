@@ -143,7 +143,7 @@ class Store:
     def read(self, name: str, where: Any = ...) -> Array:
         if files := self.chunk_files(name):
             with suppress(FileNotFoundError):  # Zarr fills in a chunk that was never written
-                if where is ... and files.chunks == (1, *files.shape[1:]):
+                if where is ... and files.slabs:
                     return unpack(files.read_slabs())
                 if chunk := files.locate(where):
                     return unpack(np.asarray(files.read(chunk[0])[chunk[1]]))

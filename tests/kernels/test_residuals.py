@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from dface.kernels.layout import pad_columns
 from dface.kernels.powers import signed_powers
-from dface.kernels.residuals import sum_residuals
+from dface.kernels.residuals import index_residual_words, sum_residuals
 from tests.helpers import residual_sums
 
 
@@ -20,7 +20,7 @@ from tests.helpers import residual_sums
 def test_residuals_match_the_reference(seed, n_words, width, k, per_region, beta):
     rng, k = np.random.default_rng(seed), min(k, n_words)
     features, words = (rng.standard_normal((n, width)) / np.sqrt(width) for n in (3 * per_region, n_words))
-    found = sum_residuals(pad_columns(features), words, k, beta, 3)
+    found = sum_residuals(pad_columns(features), index_residual_words(words), k, beta, 3)
     expected = [residual_sums(part, words, k, beta) for part in np.split(features, 3)]
     # Of two words that all but tie for the last place, either may be taken.
     assert np.count_nonzero(np.abs(found[..., :width] - expected).max(axis=-1) > 5e-3) <= 2 * (n_words > 20)
@@ -29,12 +29,12 @@ def test_residuals_match_the_reference(seed, n_words, width, k, per_region, beta
 
 def test_a_feature_that_is_a_word_leaves_no_residual():
     words = np.random.default_rng(0).standard_normal((50, 16), np.float32)
-    assert not sum_residuals(pad_columns(words), words, 1, 5, 1).any()
+    assert not sum_residuals(pad_columns(words), index_residual_words(words), 1, 5, 1).any()
 
 
 def test_more_neighbors_than_words_are_refused():
     with pytest.raises(ValueError, match="no 5 nearest"):
-        sum_residuals(pad_columns(np.eye(4)), np.eye(4), 5, 1, 1)
+        sum_residuals(pad_columns(np.eye(4)), index_residual_words(np.eye(4)), 5, 1, 1)
 
 
 @given(seed=st.integers(0, 99), width=st.integers(1, 70), run=st.integers(1, 4), power=st.floats(0.05, 1))

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -7,9 +9,8 @@ import xarray as xr
 from distributed import Client
 
 import dface
-from dface.errors import InputError, StoreError
-from dface.pipeline import neighbors, scan
-from dface.pipeline import search as searching
+from dface.errors import DfaceError, InputError, StoreError
+from dface.pipeline import loaded, neighbors, scan
 from dface.pipeline.search import search
 from dface.recipe import CANVAS_CORNER, CANVAS_EYES
 from dface.stores.lock import locked
@@ -54,7 +55,8 @@ def gallery(tmp_path_factory):
 def small_tasks(monkeypatch):
     monkeypatch.setattr(scan, "_BATCH_QUERIES", 24)
     monkeypatch.setattr(scan, "_ZARR_NUMBERS", 32)
-    monkeypatch.setattr(searching, "_SPAN_NUMBERS", 64)
+    monkeypatch.setattr(scan, "_SPAN_NUMBERS", 64)
+    monkeypatch.setattr(loaded, "_SKETCH_NUMBERS", 32)
     monkeypatch.setattr(neighbors, "_STRIPE_NUMBERS", 64)
 
 
@@ -81,9 +83,66 @@ def test_a_cluster_finds_the_same(gallery, tmp_path):
     with Client(n_workers=1, **options) as client:
         found = search(gallery, NAMES[:8], top=3, progress=False)
         assert client.cluster.workers[0].state.executed_count == 4
-        written = search(gallery, all=True, out=tmp_path / "n.zarr", top=3, progress=False)
+        held = dface.load_gallery(gallery, progress=False)
+        xr.testing.assert_identical(search(held, NAMES[:8], top=3, progress=False), found)
+        assert client.cluster.workers[0].state.executed_count == 4  # what is in this memory is searched here
+        written = search(held, all=True, out=tmp_path / "n.zarr", top=3, progress=False)
     np.testing.assert_array_equal(found["row"], best_others(3)[1][:8])
     np.testing.assert_array_equal(written["neighbor"], best_others(3)[1])
+
+
+@pytest.mark.usefixtures("small_tasks")
+@pytest.mark.parametrize("workers", [1, 2, 3, 20])
+@pytest.mark.parametrize("queries", [NAMES, "person1/7", VECTORS[2:5]])
+def test_a_loaded_gallery_finds_what_its_store_does(gallery, queries, workers):
+    held = dface.load_gallery(gallery, progress=False)
+    expected = search(gallery, queries, top=12, progress=False)
+    xr.testing.assert_identical(search(held, queries, top=12, workers=workers, progress=False), expected)
+
+
+def test_a_loaded_gallery_takes_images_and_never_gives_a_face_that_was_removed(out, folder, tmp_path):
+    copy, image = shutil.copytree(out, tmp_path / "out"), next(folder.rglob("*.png"))
+    held, name = dface.load_gallery(copy / "descriptors.zarr"), image.relative_to(folder).as_posix()
+    assert search(held, image)["name"][0, 0] == name
+    dface.remove(copy, names=name)
+    with pytest.raises(StoreError, match="changed since it was loaded"):
+        search(held, image)
+    assert name not in search(dface.load_gallery(held), image)["name"].values
+
+
+def test_a_gallery_beyond_the_free_memory_is_not_loaded(gallery, monkeypatch):
+    little = loaded.psutil.virtual_memory()._replace(available=999)
+    monkeypatch.setattr(loaded.psutil, "virtual_memory", lambda: little)
+    with pytest.raises(DfaceError, match="search it by its path"):
+        dface.load_gallery(gallery)
+
+
+@pytest.mark.parametrize("n_faces", [1, 40])
+def test_a_loaded_model_gives_the_stored_descriptors(out, n_faces):
+    model, canvases = dface.load_model(out / "model.zarr"), dface.open(out / "faces.zarr")["pixels"][:n_faces]
+    stored = dface.open(out / "descriptors.zarr")["descriptor"][:n_faces]
+    np.testing.assert_allclose(model.transform(canvases), stored, atol=1e-5)
+
+
+@pytest.mark.parametrize("damage", [lambda file: file.unlink(), lambda file: file.write_bytes(b"short")])
+def test_a_damaged_model_describes_no_query(out, folder, tmp_path, damage):
+    copy = shutil.copytree(out, tmp_path / "out")
+    damage(copy / "model.zarr/projection/c/3/0/0")
+    with pytest.raises(StoreError, match=r"lost some of its files|is cut short"):
+        search(copy / "descriptors.zarr", next(folder.rglob("*.png")))
+
+
+def test_a_second_search_by_image_compiles_nothing_and_imports_only_what_it_uses(out, folder):
+    script = (
+        "import atexit, sys, numba.core.event, dface.cli;"
+        "numba.core.event.register('numba:compile', compiles := numba.core.event.RecordingListener());"
+        "atexit.register(lambda: print(len(compiles.buffer), *sys.modules)); dface.cli.main()"
+    )
+    call = [sys.executable, "-c", script, "search", out / "descriptors.zarr", next(folder.rglob("*.png"))]
+    compiled, *modules = [subprocess.check_output(call, text=True) for _ in range(2)][1].splitlines()[-1].split()
+    assert compiled == "0"
+    assert "dface.method.encoder" in modules
+    assert not {"dask", "distributed", "xarray", "sklearn", "matplotlib", "pooch", "scipy.optimize"} & set(modules)
 
 
 def test_a_top_beyond_the_gallery_gives_what_there_is(gallery):
