@@ -1,27 +1,38 @@
-"""python -m benchmarks IMAGES WORK [NAME ...], where IMAGES is a folder of LFW-a."""
+"""Run benchmarks, keep their rows in benchmarks/results/, and write docs/performance.md from all that are there."""
 
 import argparse
 import json
+import os
+from importlib import import_module
 from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from benchmarks import codebook, command, encoding, memory, photos, presets, scaling, scheduler, search
 from benchmarks.bench import Bench
+from benchmarks.table import TABLED, save, write_page
 
-MODULES = (encoding, presets, codebook, command, memory, photos, search, scaling, scheduler)
-BENCHMARKS = {module.__name__.rpartition(".")[2]: module for module in MODULES}
+UNTABLED = ("scaling", "scheduler")  # whose figures are docs/scaling.md's
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("images", type=Path)
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("data", type=Path, help="a folder with utkface/ and lfw-a/")
 parser.add_argument("work", type=Path, help="a folder for the stores, which later runs use again")
-parser.add_argument("names", nargs="*", metavar="name", help=f"{', '.join(BENCHMARKS)}; by default all")
+parser.add_argument("names", nargs="*", metavar="name", help=f"{', '.join(TABLED)}; or {' or '.join(UNTABLED)}")
 arguments = parser.parse_args()
-bench = Bench(arguments.images, arguments.work)
-# An old OpenBLAS falls back to slow kernels on a new processor, which would flatter dface.
-blas = {pool["version"]: pool.get("architecture") for pool in threadpool_info() if pool["user_api"] == "blas"}
-print(json.dumps({"blas": blas}), flush=True)
-for name in arguments.names or BENCHMARKS:
-    for row in BENCHMARKS[name].measure(bench):
-        rounded = {key: float(f"{value:.4g}") if isinstance(value, float) else value for key, value in row.items()}
-        print(json.dumps({"benchmark": name, **rounded}), flush=True)
+if unknown := set(arguments.names) - {*TABLED, *UNTABLED}:
+    parser.error(f"there is no benchmark {unknown.pop()}")
+
+# faiss's old OpenBLAS takes a new processor for a slow one, which would flatter dface. It gets NumPy's kernels.
+for pool in threadpool_info():
+    if pool["internal_api"] == "openblas":
+        os.environ.setdefault("OPENBLAS_CORETYPE", pool["architecture"])
+
+bench = Bench(arguments.data.resolve(), arguments.work.resolve())
+bench.work.mkdir(parents=True, exist_ok=True)
+for name in arguments.names or TABLED:
+    rows = []
+    for row in import_module(f"benchmarks.{name}").measure(bench):
+        rows.append(row if name in UNTABLED else row._asdict())
+        print(json.dumps(rows[-1]), flush=True)
+    if name in TABLED:
+        save(name, rows)
+        write_page()

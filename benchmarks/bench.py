@@ -1,73 +1,65 @@
-"""What the benchmarks share: 2,000 faces, a model of the paper's recipe, and a clock."""
+"""What the benchmarks share: galleries, a model of each preset, and their descriptors. Each is made once."""
 
-import subprocess
-import sys
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
-import psutil
+import cv2
 
 import dface
+from dface.arrays import Pixels
 from dface.images.sources import list_source
-from dface.method.encoder import Encoder
-from dface.pipeline.encode import load_encoder
 from dface.stores.store import Store
 
-N_FACES = 2000
-DFACE = [sys.executable, "-m", "dface"]
+SIZES = (1, 100, 10_000)
 
 
 @dataclass(frozen=True)
 class Bench:
-    images: Path
+    data: Path
     work: Path
 
+    def images(self, n_faces: int) -> Path:
+        """UTKFace, on which nothing was tuned: each crop's folder has itself, its mirror image and its middle."""
+        folder, files = self.work / f"images-{n_faces}", sorted((self.data / "utkface").glob("*.jpg"))
+        for number in range(0 if folder.exists() else n_faces):
+            person, version = divmod(number, 3)
+            crop = cv2.imread(str(files[person * 7 % len(files)]))  # of all ages, by which the files are named
+            file = folder.with_suffix(".partial") / f"{person:04}/{version}.jpg"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            cv2.imwrite(str(file), [crop, crop[:, ::-1], crop[6:-6, 6:-6]][version])
+        return folder if folder.exists() else folder.with_suffix(".partial").rename(folder)
+
+    @cache  # noqa: B019 (there is one bench)
+    def faces(self, n_faces: int) -> Path:
+        store = self.work / f"faces-{n_faces}.zarr"
+        dface.ingest(self.images(n_faces), store, align="crop")
+        return store
+
+    def canvases(self, n_faces: int) -> Pixels:
+        return Store.at(self.faces(SIZES[-1])).read("pixels", slice(n_faces))
+
+    def model(self, preset: str = "paper") -> Path:
+        """As wide as a large gallery's. What only makes a fit better, and no encoding slower, is left out."""
+        store, width = self.work / f"model-{preset}.zarr", dface.make_recipe(preset).max_components
+        dface.fit(
+            self.faces(SIZES[-1]), store, preset=preset, components=width, sample=width + 100, self_training=0
+        )
+        return store
+
+    def descriptors_path(self, n_faces: int, preset: str) -> Path:
+        return self.work / f"descriptors-{preset}-{n_faces}.zarr"
+
+    def descriptors(self, n_faces: int) -> Path:
+        dface.encode(self.faces(n_faces), self.model(), store := self.descriptors_path(n_faces, "paper"))
+        return store
+
     @cached_property
-    def faces(self) -> Store:
-        self.work.mkdir(parents=True, exist_ok=True)
-        manifest, store = self.work / "faces.csv", Store.at(self.work) / "faces.zarr"
-        files = list_source(self.images)["file"].sample(N_FACES, random_state=0)
+    def heads(self) -> Pixels:
+        """The canvases of 2,000 LFW-a frames, which have the hair and shoulders that a detector looks for."""
+        files, manifest = (
+            list_source(self.data / "lfw-a")["file"].sample(2000, random_state=0),
+            self.work / "heads.csv",
+        )
         files.rename("path").to_csv(manifest, index=False)
-        dface.ingest(manifest, store.path, align="lfw")
-        return store
-
-    @cached_property
-    def model(self) -> Store:
-        store = Store.at(self.work) / "model.zarr"
-        dface.fit(self.faces.path, store.path)
-        return store
-
-    @cached_property
-    def encoder(self) -> Encoder:
-        return load_encoder(self.model, self.model.attrs["fingerprint"])
-
-
-def watched(*arguments: object) -> tuple[float, int]:
-    """The seconds that a dface command takes, and its peak bytes of memory, summed over its processes."""
-    start, peak, earlier = time.perf_counter(), 0, set()
-    run = psutil.Popen([*DFACE, *map(str, arguments), "--quiet"], stdout=subprocess.DEVNULL)
-    while run.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            # A child that has only just been forked shows its parent's memory.
-            children = set(run.children(recursive=True))
-            peak = max(peak, sum(process.memory_info().rss for process in [run, *children & earlier]))
-            earlier = children
-        time.sleep(0.05)
-    if run.returncode:
-        raise SystemExit(run.returncode)
-    return time.perf_counter() - start, peak
-
-
-def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    """The least seconds of some calls, and the last one's result."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = call()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
+        return dface.ingest(manifest, self.work / "heads.zarr", align="lfw")["pixels"].to_numpy()

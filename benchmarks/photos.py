@@ -11,7 +11,9 @@ import numpy as np
 from sklearn.datasets import load_sample_images
 
 import dface
-from benchmarks.bench import Bench, timed
+from benchmarks.bench import Bench
+from benchmarks.clock import timed_by_turns
+from benchmarks.table import Row
 from dface.arrays import Floats
 from dface.images.photos import to_canvas
 from dface.images.yunet import MIN_CONFIDENCE
@@ -19,18 +21,18 @@ from dface.pipeline.alignment import choose_alignment
 from dface.pipeline.threads import one_thread_each
 from dface.recipe import CANVAS
 
-_N_PHOTOS, _SIZE, _SMALL = 120, (4000, 3000), (640, 480)
+_N_PHOTOS, _SIZE, _SMALL = 60, (4000, 3000), (640, 480)
 SCENES = {
     "portraits": (1, 2000),
     "groups of 3": (3, 1000),
     "groups of 8, far off": (8, 450),
 }  # heads, and their sides
-RESIZES = {"area": cv2.INTER_AREA, "linear": cv2.INTER_LINEAR}
+RESIZES = {"INTER_AREA": cv2.INTER_AREA, "INTER_LINEAR": cv2.INTER_LINEAR}
 
 
 def _write_photos(bench: Bench, folder: Path, n_heads: int, side: int) -> None:
     """LFW-a's faces on a photograph, with a sensor's noise, so that a file has the 3 MB that a phone's does."""
-    rng, canvases = np.random.default_rng(0), bench.faces.read("pixels", slice(_N_PHOTOS * n_heads))
+    rng, canvases = np.random.default_rng(0), bench.heads[: _N_PHOTOS * n_heads]
     scene = cv2.resize(load_sample_images().images[0][..., ::-1], _SIZE, interpolation=cv2.INTER_CUBIC)
     noise = rng.integers(0, 10, (*_SIZE[::-1], 1), np.uint8).repeat(3, axis=2)
     folder.mkdir()
@@ -63,29 +65,17 @@ def _ingest(folder: Path) -> Any:
         return faces["status"].to_dataframe().query("status == 'ok'")
 
 
-def _is_among(ours: Any, path: str, box: Floats) -> bool:
-    own, centre = ours[ours["path"] == path], box[:2] + box[2:] / 2
-    corners, sizes = own[["box_left", "box_top"]].to_numpy(), own[["box_width", "box_height"]].to_numpy()
-    return bool((np.abs(corners + sizes / 2 - centre) < sizes / 4).all(axis=1).any())
-
-
-def measure(bench: Bench) -> Iterator[dict[str, Any]]:
+def measure(bench: Bench) -> Iterator[Row]:
     weights = choose_alignment("detect").weights
     with one_thread_each():
         for scene, (n_heads, side) in SCENES.items():
             if not (folder := bench.work / f"photos-{n_heads}").exists():
                 _write_photos(bench, folder, n_heads, side)
-            before, our_faces = timed(partial(_ingest, folder))
-            peers = {name: timed(partial(_plain_loop, folder, weights, resize)) for name, resize in RESIZES.items()}
-            ours = (before + timed(partial(_ingest, folder))[0]) / 2
-            for name, (theirs, their_faces) in peers.items():
-                yield {
-                    "scene": scene,
-                    "peer_resize": name,
-                    "dface_ms_a_photo": 1e3 * ours / _N_PHOTOS,
-                    "speed_ratio": theirs / ours,
-                    "heads": _N_PHOTOS * n_heads,
-                    "dface_faces": len(our_faces),
-                    "peer_faces": len(their_faces),
-                    "in_both": sum(_is_among(our_faces, *face) for face in their_faces),
-                }
+            loops = (partial(_plain_loop, folder, weights, resize) for resize in RESIZES.values())
+            (ours, our_faces), *peers = timed_by_turns(partial(_ingest, folder), *loops, turns=2)
+            for resize, (theirs, their_faces) in zip(RESIZES, peers, strict=True):
+                checked = f"of {_N_PHOTOS * n_heads} heads, dface finds {len(our_faces)} and it {len(their_faces)}"
+                peer = f"an OpenCV loop with `{resize}`"
+                yield Row(
+                    f"`ingest` of {scene}", "a photo", ours / _N_PHOTOS, peer, theirs / _N_PHOTOS, checked=checked
+                )

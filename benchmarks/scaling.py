@@ -9,7 +9,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from benchmarks.bench import Bench, watched
+from benchmarks.bench import Bench
+from benchmarks.clock import peak_memory, timed
 
 SMALL, LARGE, ADDED = 20_000, 200_000, 100
 # So cheap a recipe leaves the costs that grow with the gallery in plain view.
@@ -18,8 +19,8 @@ OPTIONS = ["--align=crop", "--set=sample=1000", *(f"--set={key}={value}" for key
 
 
 def _write_crops(bench: Bench, folder: Path, numbers: range) -> None:
-    """Different faces: each LFW window of the benchmark's 2,000, at another shift each time round."""
-    canvases = bench.faces.read("pixels")
+    """Different faces: the window of each of the bench's heads, at another shift each time round."""
+    canvases = bench.heads
     for number in numbers:
         turn, face = divmod(number, len(canvases))
         top, left = 10 + turn % 11, 26 + turn // 11
@@ -27,6 +28,10 @@ def _write_crops(bench: Bench, folder: Path, numbers: range) -> None:
         if not file.exists():
             file.parent.mkdir(parents=True, exist_ok=True)
             cv2.imwrite(str(file), canvases[face, top : top + 150, left : left + 81])
+
+
+def watched(*arguments: object) -> tuple[float, int]:
+    return timed(lambda: peak_memory("dface", *arguments, "--quiet"), 1)
 
 
 def measure(bench: Bench) -> Iterator[dict[str, Any]]:

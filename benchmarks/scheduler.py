@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from distributed import Client, LocalCluster
 
-from benchmarks.bench import Bench, timed
+from benchmarks.bench import Bench
+from benchmarks.clock import LOOPBACK, timed
 from dface.pipeline.encode import MAX_CHUNK_SIZE
 from dface.pipeline.workers import Task, Workers
 from dface.stores.rows import Rows
@@ -17,16 +18,14 @@ from dface.stores.store import Store
 from dface.stores.writer import Writer
 
 _N_TASKS = 3000
-_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 def measure(bench: Bench) -> Iterator[dict[str, Any]]:
     """The tasks carry what an encoding task does and do nothing, and the client records their rows."""
     parts = np.arange(_N_TASKS * MAX_CHUNK_SIZE, dtype=np.uint64).reshape(_N_TASKS, -1)
-    bench.work.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=bench.work) as out,
-        LocalCluster(n_workers=1, threads_per_worker=32, **_LOOPBACK) as cluster,
+        LocalCluster(n_workers=1, threads_per_worker=32, **LOOPBACK) as cluster,
         Client(cluster) as client,
     ):
         workers, writer = Workers(progress=False), Writer(Store.at(out), "descriptors", {}, {})
@@ -40,7 +39,7 @@ def measure(bench: Bench) -> Iterator[dict[str, Any]]:
 
         def cost(run: Callable[[], Any]) -> tuple[float, float]:
             start = time.process_time()
-            return timed(run)[0], time.process_time() - start
+            return timed(run, 1)[0], time.process_time() - start
 
         tasks = [Task(partial(len, (part, part.copy()))) for part in parts]
         workers.each("start", tasks[:100], "tasks", record)

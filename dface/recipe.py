@@ -20,6 +20,9 @@ CANVAS_CORNER = (35, 53)
 # LFW-a's median eye positions as (x, y) on the canvas, the image's left one first.
 CANVAS_EYES = ((49.5, 78.5), (96.0, 77.7))
 
+AlignmentName = Literal["detect", "crop", "lfw", "eyes"]
+WhichFaces = Literal["all", "central"]  # of a photo
+
 _COMPLETE = ("ica", "ica-natural")
 
 MAX_RESIDUAL_WORDS = 1024  # a word's number takes the place of the last bits of its distance
@@ -239,17 +242,20 @@ class Recipe(BaseModel):
         # Whitening many components of the very faces that will be compared makes them all equally unlike.
         return min(self.max_components, max(n_faces // 10, min(n_faces // 3, 10), 1))
 
-    def n_components(self, n_faces: int) -> int:
-        """How many components WPCA keeps when it is fitted on so many different faces. Raw keeps none."""
+    def require_faces(self, n_faces: int) -> None:
+        """Refuse a fit on too few different faces."""
         if n_faces < MIN_FACES:
             raise InputError(f"a fit needs at least {MIN_FACES} different faces, and there are {n_faces}")
-        if self.components == "auto":
-            return self.usual_components(n_faces)
-        if self.components != "raw" and self.components >= n_faces:
+        if isinstance(self.components, int) and self.components >= n_faces:
             raise InputError(
                 f"components={self.components} needs more than {self.components} different faces in the "
                 f"fit, and there are {n_faces}" + (": raise the setting 'sample'" if n_faces == self.sample else "")
             )
+
+    def n_components(self, n_faces: int) -> int:
+        """How many components WPCA keeps when it is fitted on so many different faces. Raw keeps none."""
+        if self.components == "auto":
+            return self.usual_components(n_faces)
         return 0 if self.components == "raw" else self.components
 
     def principal_range(self, n_faces: int) -> tuple[int, int]:

@@ -57,8 +57,8 @@ class Setting(NamedTuple):
 
 
 def _judge(vectors: np.ndarray, subjects: Any) -> dict[str, Any]:
-    people, below = pd.factorize(subjects)[0], np.tri(len(vectors), k=-1, dtype=bool)
-    auc = metrics.auc((vectors @ vectors.T)[below], (people[:, None] == people)[below])
+    people = pd.factorize(subjects)[0]
+    auc = metrics.auc(*metrics.all_pairs(vectors, people))
     return {"faces": len(vectors), "people": len(set(people)), "width": vectors.shape[1], "all_pairs_auc": auc}
 
 

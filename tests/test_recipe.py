@@ -52,7 +52,7 @@ def test_only_the_default_number_of_components_is_capped():
     assert [make_recipe().n_components(n) for n in (12, 60, 400, 20_000)] == [4, 10, 40, 900]
     assert make_recipe(components=399).n_components(400) == 399
     with pytest.raises(InputError, match="needs more than 400"):
-        make_recipe(components=400).n_components(400)
+        make_recipe(components=400).require_faces(400)
 
 
 def test_a_base_lends_its_vocabulary_and_coding_but_not_its_components():

@@ -12,6 +12,7 @@ from dface.cli import options as o
 from dface.cli.output import pair_records, show, show_estimate
 from dface.cli.search import search
 from dface.errors import DfaceError
+from dface.recipe import AlignmentName
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -54,7 +55,7 @@ def run(
     source: Source,
     out: Annotated[str, Argument(help="A folder for faces.zarr, model.zarr and descriptors.zarr.")],
     align: o.Align,
-    which: o.WhichFaces = None,
+    which: o.Which = None,
     detector: o.Detector = None,
     prune: o.Prune = False,
     model: Annotated[str | None, Option(help="Use this model as it is, and fit none.")] = None,
@@ -80,8 +81,8 @@ def run(
         result = dface.run(
             source,
             out,
-            align=align.value,
-            faces=which and which.value,
+            align=align,
+            faces=which,
             detector=detector,
             model=model,
             raw=raw,
@@ -105,7 +106,7 @@ def ingest(
     source: Source,
     faces: Faces,
     align: o.Align,
-    which: o.WhichFaces = None,
+    which: o.Which = None,
     detector: o.Detector = None,
     prune: o.Prune = False,
     dry_run: o.DryRun = False,
@@ -121,8 +122,8 @@ def ingest(
         result = dface.ingest(
             source,
             faces,
-            align=align.value,
-            faces=which and which.value,
+            align=align,
+            faces=which,
             detector=detector,
             chunk_size=chunk_size,
             prune=prune,
@@ -252,7 +253,7 @@ def evaluate(
     images: Annotated[str, Option(help=_SOURCE)],
     out: Annotated[str, Option(help="A folder for the results, and for the work that resumes.")],
     lists: Annotated[str | None, Option(help="The folder of a benchmark's lists.")] = None,
-    align: Annotated[o.Alignment | None, Option(help=o.ALIGN_HELP, case_sensitive=False)] = None,
+    align: Annotated[AlignmentName | None, Option(help=o.ALIGN_HELP, case_sensitive=False)] = None,
     detector: o.Detector = None,
     label: Annotated[str, Option(help="The column that classify predicts.")] = "subject",
     folds: Annotated[int | None, Option(help="Run only so many of the first folds.")] = None,
@@ -275,7 +276,7 @@ def evaluate(
             images=images,
             out=out,
             lists=lists,
-            align=align and align.value,
+            align=align,
             detector=detector,
             label=label,
             folds=folds,

@@ -1,26 +1,12 @@
 """The options that several commands share."""
 
 from contextlib import AbstractContextManager, nullcontext
-from enum import StrEnum
 from typing import Annotated, Any
 
 from typer import Option
 
 from dface.errors import SettingError
-from dface.recipe import LIST_KEYS, PRESETS, refuse_unknown
-
-
-class Alignment(StrEnum):
-    detect = "detect"
-    crop = "crop"
-    lfw = "lfw"
-    eyes = "eyes"
-
-
-class Which(StrEnum):
-    all = "all"
-    central = "central"
-
+from dface.recipe import LIST_KEYS, PRESETS, AlignmentName, WhichFaces, refuse_unknown
 
 _RECIPE, _WORK = "Recipe", "Where the work runs"
 ALIGN_HELP = (
@@ -28,9 +14,10 @@ ALIGN_HELP = (
     "eyes: positions from a manifest."
 )
 
-Align = Annotated[Alignment, Option(help=ALIGN_HELP, case_sensitive=False)]
-WhichFaces = Annotated[
-    Which | None, Option("--faces", help="Of each photo, with detect.", show_default="all", case_sensitive=False)
+Align = Annotated[AlignmentName, Option(help=ALIGN_HELP, case_sensitive=False)]
+Which = Annotated[
+    WhichFaces | None,
+    Option("--faces", help="Of each photo, with detect.", show_default="all", case_sensitive=False),
 ]
 Detector = Annotated[
     str | None, Option(metavar="FILE", help="A copy of YuNet.", show_default="DFACE_DETECTOR, or downloaded once")

@@ -9,6 +9,7 @@ import dface
 from dface.cli import options as o
 from dface.cli.output import as_text, number, show
 from dface.errors import SettingError
+from dface.recipe import AlignmentName
 
 if TYPE_CHECKING:
     from dface.pipeline.search import Found
@@ -20,9 +21,9 @@ def search(
     model: Annotated[str | None, Option(help="For images.", show_default="the one that made the store")] = None,
     top: Annotated[int, Option(help="Matches for each query.")] = 10,
     align: Annotated[
-        o.Alignment | None, Option(help=o.ALIGN_HELP, show_default="as the gallery was", case_sensitive=False)
+        AlignmentName | None, Option(help=o.ALIGN_HELP, show_default="as the gallery was", case_sensitive=False)
     ] = None,
-    which: o.WhichFaces = None,
+    which: o.Which = None,
     detector: o.Detector = None,
     html: Annotated[str | None, Option(metavar="FILE", help="Write a page that shows the hits.")] = None,
     every_face: Annotated[bool, Option("--all", help="Take every stored face as a query.")] = False,
@@ -51,8 +52,9 @@ def search(
             neighbors = search_all(descriptors, queries or None, every_face, out, top, pool)
             show(dface.info(neighbors.path), as_json, ("format_version", "complete", "made_from", "recipe"))
             return
-        for_images = {"model": model, "align": align and align.value, "faces": which and which.value}
-        found = find_matches(descriptors, queries, top, pool, detector=detector, **for_images)
+        found = find_matches(
+            descriptors, queries, top, pool, model=model, align=align, faces=which, detector=detector
+        )
     _show_results(found, as_json)
     if html is not None:
         dface.plot.hits_page(found.dataset(), html)

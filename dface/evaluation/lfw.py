@@ -84,15 +84,13 @@ class View1(_Pairs):
 
     def score(self, fold: Fold, described: Described) -> pd.DataFrame:
         """Also the figures of all pairs of the test images, which are steadier than those of the listed pairs."""
-        vectors, people = (
-            flip_free(described.views),
-            pd.factorize(self._names[fold.test].str.rpartition("_").get_level_values(0))[0],
-        )
-        similarity, below = vectors @ vectors.T, np.tri(len(vectors), k=-1, dtype=bool)
+        vectors = flip_free(described.views)
+        people = pd.factorize(self._names[fold.test].str.rpartition("_").get_level_values(0))[0]
+        [tar] = verification_rates(lambda rows, columns: vectors[rows] @ vectors[columns].T, people, [0.001])
         scored = super().score(fold, described)
         scored.attrs = {
-            "all_pairs_auc": metrics.auc(similarity[below], (people[:, None] == people)[below]),
-            "all_pairs_tar": float(verification_rates(lambda *tile: similarity[tile], people, [0.001])[0]),
+            "all_pairs_auc": metrics.auc(*metrics.all_pairs(vectors, people)),
+            "all_pairs_tar": float(tar),
         }
         return scored
 

@@ -8,12 +8,11 @@ import pandas as pd
 import xarray as xr
 from sklearn.base import clone
 
-from dface.arrays import Floats, Integers
+from dface.arrays import Floats, Integers, spans
 from dface.errors import InputError
 from dface.evaluation.protocol import Fold
 from dface.method.wpca import to_unit
 from dface.pipeline.sweep import Described
-from dface.pipeline.workers import spans
 from dface.stores.store import Store
 
 Embeddings = Mapping[str, Any] | pd.DataFrame | xr.DataArray

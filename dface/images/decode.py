@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 import cv2
@@ -20,7 +19,6 @@ from dface.errors import ImageError
 from dface.images.entries import Entry
 from dface.images.fetch import fetch
 from dface.images.files import SIGNATURE
-from dface.tables.places import as_place
 
 MAX_PIXELS = 200_000_000
 
@@ -65,25 +63,6 @@ def read_all(files: Sequence[Any]) -> Iterator[Pixels | ImageError]:
     """
     for content in fetch(Entry.parse(file) for file in files):
         yield content if isinstance(content, ImageError) else _decode_or_explain(content)
-
-
-def read_grey(file: str | Path) -> Pixels:
-    """Decode the image at a path or URL, whatever its suffix.
-
-    Returns
-    -------
-    ndarray of uint8, shape (rows, columns)
-        The first frame, turned upright as its EXIF data says.
-
-    Raises
-    ------
-    ImageError
-        With a short reason that does not name the file.
-    """
-    (image,) = read_all([as_place(file)])
-    if isinstance(image, ImageError):
-        raise image
-    return image
 
 
 def _decode_or_explain(content: bytes) -> Pixels | ImageError:

@@ -46,9 +46,9 @@ def _sketch(vectors: Floats, reach: float) -> Sketch:
     n_rows = round_up(len(vectors), PANEL)
     rounded = np.zeros((n_rows, round_up(vectors.shape[1], LANES)), np.int8)
     units, lengths, errors = np.full((3, n_rows), np.nan, np.float32)
-    vectors, totals = np.require(vectors, np.float32, "CW"), np.zeros(n_rows, np.int32)
+    vectors, totals = np.require(vectors, np.float32, ["C", "W"]), np.zeros(n_rows, np.int32)
     sketch = Sketch(vectors, rounded.view(np.int32), units, lengths, errors, totals)
-    _round(sketch, np.float32(reach), rounded)
+    _round(sketch, float(reach), rounded)
     return sketch
 
 

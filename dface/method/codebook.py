@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dface.arrays import Floats
+from dface.arrays import Floats, spans
 from dface.errors import InputError
 from dface.kernels.clusters import reassign
 from dface.kernels.nearest import index_words, nearest_words
@@ -26,8 +26,7 @@ def learn_codebook(features: Floats, n_words: int, rng: np.random.Generator) -> 
     batch_size = max(-(-len(features) // _BATCHES), 2 * n_words)
     for _ in range(_MAX_PASSES):
         moves = 0
-        for start in range(0, len(features), batch_size):
-            batch = slice(start, start + batch_size)
+        for batch in spans(len(features), batch_size):
             chosen = nearest_words(features[batch], index_words(words, radius), 1).words.ravel()
             moves += reassign(features[batch], chosen, members[batch], sums, counts)
             np.divide(sums, counts[:, None], out=words, where=counts[:, None] > 0, casting="same_kind")

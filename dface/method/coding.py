@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dface.arrays import Floats, Pixels
+from dface.arrays import Floats, Pixels, spans
 from dface.kernels.nearest import Neighbors, index_words, nearest_words
 from dface.kernels.pooling import smooth, soft_weights, sum_pool
 from dface.kernels.powers import signed_powers
@@ -33,8 +33,7 @@ class BlockCoder:
         """The (coding, face, word) histograms of (face, row, column) regions. One search serves all codings."""
         histograms = np.zeros((len(codings), len(regions), len(self._index.words)), np.float32)
         ks = {coding.neighbors for coding in codings if coding.kind == "soft"} or {1}
-        for start in range(0, len(regions), _BATCH):
-            batch = slice(start, start + _BATCH)
+        for batch in spans(len(regions), _BATCH):
             neighbors = nearest_words(self._features.of_regions(regions[batch]), self._index, max(ks))
             neighbors = neighbors.in_order() if len(ks) > 1 else neighbors
             for coding, pooled in zip(codings, histograms, strict=True):
@@ -64,8 +63,7 @@ class ResidualCoder:
     def histograms(self, regions: Pixels, codings: Sequence[Coding]) -> Floats:
         """The (coding, face, word × filter) sums of residuals."""
         sums = np.empty((len(codings), len(regions), *self._shape), np.float32)
-        for start in range(0, len(regions), _RESIDUAL_BATCH):
-            batch = slice(start, start + _RESIDUAL_BATCH)
+        for batch in spans(len(regions), _RESIDUAL_BATCH):
             features = self._features.of_regions(regions[batch])
             for coding, own in zip(codings, sums[:, batch], strict=True):
                 padded = sum_residuals(features, self._index, coding.neighbors, coding.beta, len(own))

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from dface.arrays import Floats, Pixels
+from dface.arrays import Floats, Pixels, spans
 from dface.method import wpca
 from dface.method.blocks import as_canvases, cut_regions
 from dface.method.coding import make_coder, normalise
@@ -24,6 +24,7 @@ from dface.method.straightening import MAX_FACES, learn_straightening
 from dface.method.vocabulary import Vocabulary, learn_vocabulary
 from dface.recipe import Recipe, RecipeSource, make_recipe
 
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 _CHUNK = 64
 
@@ -79,6 +80,7 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         recipe, canvases = make_recipe(self.preset, self.recipe, **self._settings), as_canvases(X)
         digests = digest_faces(canvases)
         chosen = choose_sample(digests, recipe)
+        recipe.require_faces(len(chosen))
         sample, (least, most) = canvases[chosen], recipe.principal_range(len(chosen))
         with threadpool_limits(1):  # another order of sums would move some pixels, and k-means with them
             straightening = learn_straightening(sample[:MAX_FACES], recipe.seed) if recipe.straighten else None
@@ -117,16 +119,16 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return flip_free(self._by_chunk(self.encoder_.project, as_canvases(X)))
 
     def _by_chunk(self, finish: Callable[[Iterable[Floats]], Floats], canvases: Pixels) -> Floats:
-        def encode(start: int) -> Floats:
-            return finish(self.encoder_.histograms(canvases[start : start + _CHUNK]))
+        def encode(some: slice) -> Floats:
+            return finish(self.encoder_.histograms(canvases[some]))
 
-        return np.concatenate(self._map(encode, range(0, max(len(canvases), 1), _CHUNK), "chunk"))
+        return np.concatenate(self._map(encode, spans(max(len(canvases), 1), _CHUNK), "chunk"))
 
     @property
     def _n_threads(self) -> int | None:
         return os.cpu_count() if self.n_jobs in (None, -1) else self.n_jobs
 
-    def _map(self, function: Callable[[int], Result], jobs: Sequence[int], unit: str) -> list[Result]:
+    def _map(self, function: Callable[[Job], Result], jobs: Sequence[Job], unit: str) -> list[Result]:
         if len(jobs) == 1:
             return [function(jobs[0])]
         with threadpool_limits(1), ThreadPoolExecutor(self._n_threads) as pool:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from dface.arrays import Floats
+from dface.arrays import Floats, spans
 from dface.errors import InputError, SettingError
 from dface.method import wpca
 from dface.method.ica import MAX_ITERATIONS, solve_rica, whiten
@@ -110,7 +110,7 @@ class WPCA(_Projection):
         if not 1 <= count <= most:
             raise InputError(f"{n_samples} samples of {n_features} features give 1 to {most} components")
         self.mean_ = samples.mean(axis=0, dtype=np.float64).astype(samples.dtype)
-        strips = [slice(start, start + _STRIP) for start in range(0, n_features, _STRIP)]
+        strips = spans(n_features, _STRIP)
 
         def centred(strip: slice, rows: slice = slice(None)) -> Floats:
             return (samples[rows, strip] - self.mean_[strip]).astype(np.float32, copy=False)  # type: ignore[no-any-return]

@@ -8,6 +8,7 @@ import numpy as np
 from dface.arrays import Floats, Integers
 from dface.kernels.sketches import sketch_faces
 from dface.method.calibration import impostor_spread
+from dface.method.metrics import each_pair
 from dface.method.ranking import Matches, best_of_sketches
 
 N_NEIGHBORS = 20  # that `Grouper.link` needs of each face
@@ -32,7 +33,7 @@ class Grouper:
     def of(cls, sample: Floats, n_faces: int) -> Self:
         """From the (face, component) descriptors of a random sample of a gallery of so many faces."""
         some = sample[:SPREAD_FACES]
-        median, deviation = impostor_spread(_fisher((some @ some.T)[np.tri(len(some), k=-1, dtype=bool)]))
+        median, deviation = impostor_spread(_fisher(each_pair(some @ some.T)))
         return cls(median, max(deviation, 1e-6), n_faces)
 
     def deviations(self, scores: Floats) -> Floats:

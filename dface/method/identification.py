@@ -6,7 +6,7 @@ impostors to measure that rate: the threshold is then just above the largest, so
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import combinations_with_replacement
 from typing import NamedTuple, TypeAlias
@@ -14,9 +14,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dface.arrays import Floats, Integers
+from dface.arrays import Floats, Integers, spans
 from dface.errors import InputError, SettingError
-from dface.method.metrics import require_finite
+from dface.method.metrics import each_pair, require_finite
 
 Similarity: TypeAlias = Callable[[slice, slice], Floats]
 
@@ -69,12 +69,11 @@ def verification_rates(similarity: Similarity, subjects: ArrayLike, fars: Sequen
     counts = _false_accept_counts(fars, n_impostors)
 
     genuine, impostors = [], _Largest(max([1, *counts]))
-    for rows, columns in combinations_with_replacement(_spans(len(labels), math.isqrt(TILE_SCORES)), 2):
+    for rows, columns in combinations_with_replacement(spans(len(labels), math.isqrt(TILE_SCORES)), 2):
         tile = _tile(similarity, rows, columns)
         same = labels[rows, None] == labels[columns]
         if rows == columns:
-            above_diagonal = ~np.tri(len(tile), dtype=bool)
-            tile, same = tile[above_diagonal], same[above_diagonal]
+            tile, same = each_pair(tile.T), each_pair(same)
         genuine.append(tile[same])
         impostors.add(tile[~same])
     return _accepted(np.concatenate(genuine), impostors.values(), counts) / n_genuine
@@ -106,7 +105,7 @@ def rank_probes(similarity: Similarity, probe_subjects: ArrayLike, gallery_subje
         rank = np.count_nonzero(subject_scores >= genuine[:, None], axis=1)
         return Ranking(rank, genuine, tile.max(axis=1), tile.argmax(axis=1))
 
-    parts = map(rank_tile, _spans(len(probes), max(1, TILE_SCORES // len(gallery))))
+    parts = map(rank_tile, spans(len(probes), max(1, TILE_SCORES // len(gallery))))
     return Ranking(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -188,10 +187,6 @@ def _genuine_ranks(ranking: Ranking) -> Integers:
     if not ranking.rank.any():
         raise InputError("no probe's subject is in the gallery")
     return ranking.rank[ranking.rank > 0]
-
-
-def _spans(length: int, step: int) -> Iterator[slice]:
-    return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
 
 def _tile(similarity: Similarity, rows: slice, columns: slice) -> Floats:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dface.arrays import Flags, Floats
+from dface.arrays import Array, Flags, Floats, Integers
 from dface.errors import InputError
 
 
@@ -137,6 +137,16 @@ def mean_less_deviation(values: ArrayLike) -> Floats:
     deviation = _sample_deviation(values)
     lowered: Floats = values.mean(axis=0) - deviation
     return lowered
+
+
+def each_pair(square: Array) -> Array:
+    """The (pair,) entries of a symmetric (face, face) matrix: one for each two faces."""
+    return np.asarray(square[np.tri(len(square), k=-1, dtype=bool)])
+
+
+def all_pairs(vectors: Floats, people: Integers) -> tuple[Floats, Flags]:
+    """`scores` and `same` for each two of some (face, component) descriptors, given each face's person."""
+    return each_pair(vectors @ vectors.T), each_pair(people[:, None] == people)
 
 
 def require_finite(scores: Floats) -> None:

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from dface.arrays import Array, Floats, Pixels
+from dface.arrays import Array, Floats, Pixels, spans
 from dface.recipe import CANVAS
 
 MAX_FACES = 4000  # that it is learnt from
@@ -72,7 +72,7 @@ def _blur(canvases: Pixels) -> list[Pixels]:
 
 def _by_batch(images: list[Pixels], moves: Floats, work: Callable[[list[Pixels], Floats], Array]) -> Array:
     """A few faces at a time, which stay in the processor's cache."""
-    batches = [slice(start, start + _BATCH) for start in range(0, max(len(images), 1), _BATCH)]
+    batches = spans(max(len(images), 1), _BATCH)
     return np.concatenate([work(images[batch], moves[batch]) for batch in batches])
 
 

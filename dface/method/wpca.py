@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dface.arrays import Floats
+from dface.arrays import Floats, spans
 from dface.errors import InputError
 from dface.kernels.products import add_products
 from dface.method.lanczos import eigenvectors
@@ -33,7 +33,7 @@ class Spectrum(NamedTuple):
 def gram_matrix(n_samples: int, blocks_of: Callable[[slice], Iterable[Floats]], n_threads: int | None) -> Floats:
     """The lower triangle of the dot products of samples, any run of which comes as (sample, feature) blocks."""
     gram = np.zeros((n_samples, n_samples), np.float32)
-    tiles = [slice(start, start + _TILE) for start in range(0, n_samples, _TILE)]
+    tiles = spans(n_samples, _TILE)
 
     def fill(rows: slice, columns: slice) -> None:
         others = None if rows == columns else blocks_of(columns)

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import get_args
 
 import cv2
 import numpy as np
@@ -12,9 +13,10 @@ from dface.errors import DfaceError, InputError, SettingError
 from dface.images.manifest import EYE_COLUMNS
 from dface.images.placing import Alignment
 from dface.images.yunet import detect
+from dface.recipe import AlignmentName, WhichFaces
 from dface.tables.places import public, reading
 
-_ALIGNMENTS, _FACES = ("detect", "crop", "lfw", "eyes"), ("all", "central")
+_ALIGNMENTS, _FACES = get_args(AlignmentName), get_args(WhichFaces)
 _MAX_DETECTOR_BYTES = 2**26
 
 

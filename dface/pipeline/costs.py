@@ -75,13 +75,7 @@ def encode_need(
 def likely_components(n_faces: int, recipe: Recipe) -> int:
     """Before the faces have been seen. Raw descriptors have none."""
     n_faces = min(n_faces, recipe.sample)
-    if recipe.is_self_trained:
-        return min(
-            max(recipe.max_components, recipe.components if isinstance(recipe.components, int) else 0), n_faces
-        )
-    if isinstance(recipe.components, int):
-        return min(recipe.components, n_faces)
-    return 0 if recipe.components == "raw" else recipe.usual_components(n_faces)
+    return min(recipe.principal_range(n_faces)[1], n_faces)
 
 
 def peak_storage(needs: Sequence[Need]) -> float:

@@ -15,7 +15,7 @@ from functools import lru_cache, partial
 import numpy as np
 import pandas as pd
 
-from dface.arrays import Integers
+from dface.arrays import Integers, length, spans
 from dface.images.photos import LANDMARKS
 from dface.images.placing import (
     DETECTED,
@@ -27,7 +27,7 @@ from dface.images.placing import (
     place_found,
     point_columns,
 )
-from dface.pipeline.workers import Task, Workers, length, spans
+from dface.pipeline.workers import Task, Workers
 from dface.recipe import CANVAS
 from dface.status import NO_FACE, OK, UNREADABLE
 from dface.stores.rows import first_places, row_keys

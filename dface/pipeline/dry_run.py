@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from dface.arrays import Pixels
 from dface.datasets import make_faces
 from dface.images.placing import Alignment
 from dface.method import wpca
 from dface.method.blocks import as_canvases, count_blocks, cut_regions
 from dface.method.coding import make_coder
 from dface.method.sampling import sample_patches
+from dface.method.straightening import MAX_FACES, learn_straightening, straighten
 from dface.method.vocabulary import learn_vocabulary
 from dface.pipeline.costs import Need, likely_components, peak_storage
 from dface.pipeline.threads import one_thread_each
@@ -54,7 +56,8 @@ def _method_seconds(needs: dict[str, Need], recipe: Recipe, cores: int) -> dict[
     learning = _seconds(lambda: learnt.append(learn_vocabulary(patches, len(regions), 0, recipe)))
     coder = make_coder(*learnt[0], recipe, 0)
     cut = n_blocks * _seconds(lambda: coder.histograms(regions, [recipe.word_coding])) / len(regions)
-    view = recipe.cuts_per_view * cut
+    straightening = _straightening_seconds(drawn, recipe)
+    view = recipe.cuts_per_view * cut + straightening / recipe.n_views
     matrix = np.random.default_rng(0).standard_normal((_TRIAL_MATRIX, _TRIAL_MATRIX), np.float32)
     product = n_blocks * recipe.histogram_size * _seconds(lambda: matrix @ matrix) / _TRIAL_MATRIX**3
     width = likely_components(max(need.faces for need in needs.values()), recipe)
@@ -64,11 +67,19 @@ def _method_seconds(needs: dict[str, Need], recipe: Recipe, cores: int) -> dict[
         n = min(needs["fit"].faces, recipe.sample)
         # One task decomposes the Gram matrix, and one learns each block, however many cores there are.
         alone = _seconds(lambda: wpca.decompose(matrix @ matrix.T, 100)) * (n / _TRIAL_MATRIX) ** 3 / 2
+        alone += 3 * min(n, MAX_FACES) * straightening  # each round sees a face as it is, and jolted both ways
         shared = (needs["fit"].faces * (view + width * product) + n * n / 4 * product) / cores
         seconds["fit"] = (alone + shared + learning * -(-n_blocks // cores)) * bool(n)
     if "encode" in needs:
         seconds["encode"] = needs["encode"].faces * recipe.n_views * (view + width * product) / cores
     return seconds
+
+
+def _straightening_seconds(canvases: Pixels, recipe: Recipe) -> float:
+    if not recipe.straighten:
+        return 0
+    weights = learn_straightening(canvases[:2], recipe.seed)
+    return _seconds(lambda: straighten(canvases, weights)) / len(canvases)
 
 
 def _seconds(call: Callable[[], Any]) -> float:

@@ -57,14 +57,8 @@ def fit_model(
             spectra = _find_spectra(sample, work, workers)
             write = partial(_write_model, sample, vocabulary, warps, workers)
             if recipe.is_refined:
-                refiner = Refiner(faces, spectra[0], recipe, work.writer("others"))
-                if len(others):
-                    draft = work.writer("model", "draft")
-                    if not draft.is_complete:
-                        write(draft, spectra, digests)
-                        draft.seal(fingerprint=fingerprint(made_from, settings))
-                    refiner.describe_others(draft.store, others, workers)
-                spectra = [refiner.refine(others, work, workers)]
+                write_draft = partial(write, spectra=spectra, digests=digests)
+                spectra = [Refiner(faces, spectra[0], recipe, work).refine(others, write_draft, workers)]
                 digests = np.r_[digests, spectra[0].read("digest")]
             if old and not is_same:  # only now, with the long steps done
                 delete(model)

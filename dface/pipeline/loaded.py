@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import psutil
 
-from dface.arrays import Array, Floats, Integers
+from dface.arrays import Array, Floats, Integers, length, spans
 from dface.errors import DfaceError
 from dface.kernels.sketches import Sketch, sketch_faces
 from dface.method.ranking import Matches, best_of_sketches
 from dface.pipeline.encoders import read_encoder
 from dface.pipeline.scan import Gallery
-from dface.pipeline.workers import Task, Workers, length, spans
+from dface.pipeline.workers import Task, Workers
 from dface.stores.store import Location, Store
 from dface.tables.names import NameIndex
 

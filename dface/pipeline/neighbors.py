@@ -8,9 +8,10 @@ from functools import partial
 
 import numpy as np
 
+from dface.arrays import length, spans
 from dface.method.ranking import Matches
 from dface.pipeline.scan import Gallery
-from dface.pipeline.workers import Task, Workers, length, spans
+from dface.pipeline.workers import Task, Workers
 from dface.stores.layouts import LAYOUTS
 from dface.stores.lock import locked
 from dface.stores.store import Store

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dface.arrays import Array, Floats, Pixels
+from dface.arrays import Array, Floats, Pixels, length, spans
 from dface.errors import InputError
 from dface.images.files import has_image_suffix, starts_like_image
 from dface.images.placing import Alignment
@@ -17,7 +17,7 @@ from dface.method.encoder import Encoder, flip_free
 from dface.pipeline.alignment import choose_alignment, require_eyes
 from dface.pipeline.encoders import load_encoder
 from dface.pipeline.landmarks import pick_landmarks
-from dface.pipeline.workers import Task, Workers, length, spans
+from dface.pipeline.workers import Task, Workers
 from dface.stores.origins import find_model
 from dface.stores.store import Location, Store
 from dface.tables.places import as_place, is_url, public, without_query

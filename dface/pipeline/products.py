@@ -9,11 +9,11 @@ from functools import partial
 
 import numpy as np
 
-from dface.arrays import Floats
+from dface.arrays import Floats, length
 from dface.errors import StoreError
 from dface.method.wpca import sum_products
 from dface.pipeline.sample import Sample, step_name
-from dface.pipeline.workers import Task, Workers, length
+from dface.pipeline.workers import Task, Workers
 from dface.stores.store import Store
 from dface.stores.writer import Writer
 

@@ -8,14 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from dface.arrays import Integers
+from dface.arrays import Integers, length, spans
 from dface.errors import InputError
 from dface.method.blocks import count_blocks, cut_regions, region_shape
 from dface.method.coding import make_coder, normalise
 from dface.method.sampling import choose_sample, other_faces
 from dface.pipeline.landmarks import read_landmarks
 from dface.pipeline.pixels import read_canvases
-from dface.pipeline.workers import Task, Workers, length, spans
+from dface.pipeline.workers import Task, Workers
 from dface.recipe import Coding, Recipe
 from dface.status import OK
 from dface.stores.store import Store
@@ -33,7 +33,7 @@ def choose_rows(faces: Store, recipe: Recipe, among: Integers | None = None) -> 
     digests = faces.read("digest")[usable]
     sample = choose_sample(digests, recipe)
     try:
-        recipe.n_components(len(sample))
+        recipe.require_faces(len(sample))
     except InputError as error:
         raise InputError(f"{faces}: {error}") from None
     return usable[sample], usable[other_faces(digests, sample, recipe)]

@@ -6,10 +6,10 @@ from functools import partial, reduce
 
 import numpy as np
 
-from dface.arrays import Array, Floats, Integers
+from dface.arrays import Array, Floats, Integers, length, spans
 from dface.errors import StoreError
 from dface.method.ranking import Matches, best_matches
-from dface.pipeline.workers import Task, Workers, length, spans
+from dface.pipeline.workers import Task, Workers
 from dface.stores.chunks import ChunkFiles
 from dface.stores.lookup import find_rows
 from dface.stores.packing import unpack

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from dface.arrays import Array, Floats, Integers, Pixels
+from dface.arrays import Array, Floats, Integers, Pixels, spans
 from dface.errors import InputError, SettingError, StoreError
 from dface.method.calibration import false_match_rates
 from dface.method.ranking import Matches
 from dface.pipeline.neighbors import write_neighbors
 from dface.pipeline.queries import gather_queries
 from dface.pipeline.scan import Gallery
-from dface.pipeline.workers import Workers, spans
+from dface.pipeline.workers import Workers
 from dface.stores.store import Location, Store
 
 if TYPE_CHECKING:

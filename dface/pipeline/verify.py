@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dface.arrays import Floats, Integers
+from dface.arrays import Floats, Integers, spans
 from dface.errors import InputError
 from dface.method import metrics
-from dface.pipeline.workers import spans
 from dface.stores.store import Store
 from dface.tables.names import NameIndex
 

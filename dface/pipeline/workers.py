@@ -131,11 +131,3 @@ class Workers:
             smoothing=0,
             disable=not self.progress,
         )
-
-
-def spans(length: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
-
-
-def length(span: slice) -> int:
-    return int(span.stop - span.start)

@@ -83,7 +83,15 @@ def hits_page(found: xr.Dataset, html: Location) -> Page:
     for tiles, query, reason, *ranked in zip(galleries.hit_pictures(shown), *columns, strict=True):
         hits = [hit for hit in zip(map(_face, tiles[1:]), *ranked, strict=True) if hit[1]]
         rows.append({"query": query, "reason": reason, "picture": _face(tiles[0]), "hits": hits})
-    return _write(Store.at(html), "hits.html", title="dface search", rows=rows, n_queries=found.sizes["query"])
+    rates = thresholds(Store(found.attrs["descriptors"]).attrs.get("calibration"))
+    return _write(
+        Store.at(html),
+        "hits.html",
+        title="dface search",
+        rows=rows,
+        n_queries=found.sizes["query"],
+        thresholds=rates,
+    )
 
 
 def _write(page: Store, template: str, **values: Any) -> Page:

@@ -36,7 +36,7 @@ def survey(descriptors: Store, n_pairs: int) -> Survey:
         scored, figures = _labelled(vectors[is_known][:_MAX_LABELLED], people)
     else:
         some = vectors[:_MAX_LABELLED]
-        scored, figures = pd.DataFrame({"score": (some @ some.T)[np.tri(len(some), k=-1, dtype=bool)]}), {}
+        scored, figures = pd.DataFrame({"score": metrics.each_pair(some @ some.T)}), {}
     return Survey(len(rows), _closest(vectors, rows, n_pairs), scored, figures)
 
 
@@ -50,15 +50,12 @@ def _closest(vectors: Floats, rows: Integers, count: int) -> pd.DataFrame:
 
 
 def _labelled(vectors: Floats, people: Integers) -> tuple[pd.DataFrame, dict[str, float]]:
-    similarity, is_same = vectors @ vectors.T, people[:, None] == people
-    below = np.tri(len(people), k=-1, dtype=bool)
-    scores, same = similarity[below], is_same[below]
-    np.fill_diagonal(similarity, -np.inf)
-    has_match = is_same.sum(axis=1) > 1
+    scores, same = metrics.all_pairs(vectors, people)
+    nearest, has_match = nearest_others(vectors, 1).rows[:, 0], np.bincount(people)[people] > 1
     return pd.DataFrame({"score": scores, "same": same}), {
         "faces": len(people),
         "subjects": len(set(people)),
         "auc": metrics.auc(scores, same),
         "eer": metrics.equal_error_rate(scores, same),
-        "nearest": float((people[similarity.argmax(axis=1)] == people)[has_match].mean()),
+        "nearest": float((people[nearest] == people)[has_match].mean()),
     }

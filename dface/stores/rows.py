@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dface.arrays import Array, Flags, Integers
+from dface.arrays import Array, Flags, Integers, spans
 from dface.status import PENDING
 from dface.stores.store import Store
 from dface.stores.writer import COLUMN_CHUNK, Writer, delete
@@ -33,8 +33,8 @@ def row_keys(made_from: pd.DataFrame) -> Integers:
 
 def read_column(store: Store, name: str) -> "pd.Index[str]":
     """A column of text, which is empty if the store has none yet."""
-    starts = range(0, store.array(name).shape[0] if store.has(name) else 0, COLUMN_CHUNK)
-    chunks = (store.read(name, slice(start, start + COLUMN_CHUNK)).tolist() for start in starts)
+    n_rows = store.array(name).shape[0] if store.has(name) else 0
+    chunks = (store.read(name, some).tolist() for some in spans(n_rows, COLUMN_CHUNK))
     texts = pa.chunked_array([pa.array(chunk, pa.large_string()) for chunk in chunks], pa.large_string())
     return cast("pd.Index[str]", pd.Index(pd.array(texts, dtype="str")))
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dface.arrays import Array, Flags, Integers
+from dface.arrays import Array, Flags, Integers, spans
 from dface.errors import StoreError
 from dface.stores import packing
 from dface.stores.chunks import DRAFT_SUFFIX
@@ -95,8 +95,7 @@ class Writer:
     def put_column(self, name: str, dimension: str, values: Any) -> None:
         variable = Variable((dimension,), *_COLUMN_TYPES.get(values.dtype.kind, (str, "")))
         self._require(name, variable, values.shape, [COLUMN_CHUNK], compress=True)
-        for start in range(0, len(values), COLUMN_CHUNK):  # Zarr makes an object of each text
-            some = slice(start, start + COLUMN_CHUNK)
+        for some in spans(len(values), COLUMN_CHUNK):  # Zarr makes an object of each text
             self.store.write(name, some, np.asarray(values[some]))
 
     def done(self, step: str, n_tasks: int) -> Flags:

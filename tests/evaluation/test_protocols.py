@@ -223,7 +223,13 @@ def test_identify_ranks_probes_and_rejects_impostors(lfw, tmp_path):
     known = scores[scores["rank"] > 0]
     is_right = known["probe"].str.partition("/")[0] == known["best_match"].str.partition("/")[0]
     assert result["rank1"] == pytest.approx(is_right.groupby(known["fold"]).mean().mean())
-    assert 0 < result["dir"].sel(far=0.1) <= result["rank1"] <= result["cmc"].sel(rank=5)
+    rates = []
+    for _, fold in scores.groupby("fold"):
+        impostors = fold.loc[fold["rank"] == 0, "score"]
+        threshold = impostors.nlargest(int(0.1 * len(impostors) + 0.5)).min()
+        rates.append(((fold["rank"] == 1) & (fold["score"] >= threshold)).sum() / (fold["rank"] > 0).sum())
+    assert result["dir"].sel(far=0.1) == pytest.approx(np.mean(rates))
+    assert 0 < np.mean(rates) < result["rank1"] <= result["cmc"].sel(rank=5)
 
 
 def test_classify_keeps_a_persons_faces_in_one_fold(lfw, tmp_path):

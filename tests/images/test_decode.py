@@ -11,10 +11,17 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from dface.errors import ImageError
-from dface.images.decode import read_grey
+from dface.images.decode import read_all
 
 CLEAN = np.add.outer(np.linspace(0, 170, 40), np.linspace(0, 85, 24)).round().astype(np.uint8)
 KINDS = ["JPEG", "PNG", "PPM", "TIFF", "BMP", "GIF", "WEBP"]
+
+
+def read_grey(file):
+    [image] = read_all([str(file)])
+    if isinstance(image, ImageError):
+        raise image
+    return image
 
 
 def encode(pixels, kind, mode=None, **options):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from distributed import Client
 from sklearn.metrics.cluster import pair_confusion_matrix
 
 import dface
@@ -61,6 +62,16 @@ def test_the_estimator_and_a_sweep_give_the_pipelines_scores(run, crowd, tmp_pat
     )
     [described] = fold.describe([Store.at(run / "out/model.zarr").recipe])
     np.testing.assert_allclose(similarities(described.views[:, 0]), stored, atol=0.02)
+
+
+def test_a_cluster_of_processes_self_trains_packs_and_groups_as_threads_do(run, tmp_path):
+    def job(out):
+        dface.run(run / "images", out, align="lfw", bits=8, progress=False, **RECIPE)
+        return dface.group(out, progress=False)[["descriptor", "likely_person"]].load()
+
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
+        on_cluster = job(tmp_path / "cluster")
+    xr.testing.assert_equal(on_cluster, job(tmp_path / "threads"))
 
 
 def test_a_fit_resumes_while_it_seeks_neighbors(run, tmp_path, monkeypatch):

@@ -9,6 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 import dface
 from dface.errors import StoreError
+from dface.stores.store import Store
+from dface.stores.writer import Writer
 from tests.services.processes import require
 
 MARKUP, FORMULA = "<img src=x onerror=alert(1)>.jpg", "=SUM(1+1)$\\frac$.png"
@@ -71,6 +73,15 @@ def test_the_hits_page_shows_images_and_names_as_queries(odd, command, visit, tm
     assert all(os.fspath(query) in text for query in queries)
     assert "the file is empty" in text
     assert (tmp_path / "hits.html").read_text().count('<img src="data:image/jpeg') == 22
+
+
+def test_a_page_shows_the_least_supported_rate_as_a_bound(out, tmp_path):
+    store = shutil.copytree(out, tmp_path / "out") / "descriptors.zarr"
+    name = dface.open(store)["name"].values[0]
+    scores = dface.search(store, name, top=3)["score"].values[0].tolist()
+    Writer.reopen(Store.at(store)).note(calibration={"scores": [-1, scores[1]], "rates": [1, 0.01]})
+    page = dface.plot.hits_page(dface.search(store, name, top=3), tmp_path / "hits.html")
+    assert (page.html.count("FMR ≤ 1%"), page.html.count(">FMR ")) == (2, 3)
 
 
 def test_names_stay_text_in_a_table_and_in_a_figure(odd, tmp_path):
