@@ -2,13 +2,10 @@
 
 import argparse
 import json
-import os
 from importlib import import_module
 from pathlib import Path
 
-from threadpoolctl import threadpool_info
-
-from benchmarks.bench import Bench
+from benchmarks.blas import blas_kernels, share_numpys_kernels
 from benchmarks.table import TABLED, save, write_page
 
 UNTABLED = ("scaling", "scheduler")  # whose figures are docs/scaling.md's
@@ -21,18 +18,16 @@ arguments = parser.parse_args()
 if unknown := set(arguments.names) - {*TABLED, *UNTABLED}:
     parser.error(f"there is no benchmark {unknown.pop()}")
 
-# faiss's old OpenBLAS takes a new processor for a slow one, which would flatter dface. It gets NumPy's kernels.
-for pool in threadpool_info():
-    if pool["internal_api"] == "openblas":
-        os.environ.setdefault("OPENBLAS_CORETYPE", pool["architecture"])
-
-bench = Bench(arguments.data.resolve(), arguments.work.resolve())
+share_numpys_kernels()  # before any other library is loaded
+bench = import_module("benchmarks.bench").Bench(arguments.data.resolve(), arguments.work.resolve())
 bench.work.mkdir(parents=True, exist_ok=True)
 for name in arguments.names or TABLED:
     rows = []
     for row in import_module(f"benchmarks.{name}").measure(bench):
         rows.append(row if name in UNTABLED else row._asdict())
         print(json.dumps(rows[-1]), flush=True)
+    if len(kernels := blas_kernels()) > 1:
+        raise SystemExit(f"the libraries multiply with different kernels, which is no fair race: {kernels}")
     if name in TABLED:
         save(name, rows)
         write_page()

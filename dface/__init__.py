@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from dface.pipeline.stages import fit as fit
     from dface.pipeline.stages import ingest as ingest
     from dface.pipeline.stages import run as run
-    from dface.pipeline.stages import verify as verify
+    from dface.pipeline.verify import verify as verify
     from dface.plot.pages import report as report
     from dface.recipe import Recipe as Recipe
     from dface.recipe import make_recipe as make_recipe
@@ -45,7 +45,8 @@ _HOMES = {
     "pipeline.loaded": ["load_gallery", "load_model"],
     "pipeline.remove": ["remove"],
     "pipeline.search": ["search"],
-    "pipeline.stages": ["encode", "fit", "ingest", "run", "verify"],
+    "pipeline.stages": ["encode", "fit", "ingest", "run"],
+    "pipeline.verify": ["verify"],
     "plot.pages": ["report"],
     "recipe": ["Recipe", "make_recipe"],
     "showcase": ["demo"],

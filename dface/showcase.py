@@ -8,7 +8,8 @@ import xarray as xr
 
 from dface.datasets import make_faces, write_faces
 from dface.errors import StoreError
-from dface.pipeline.stages import ingest, run, verify
+from dface.pipeline.stages import ingest, run
+from dface.pipeline.verify import verify
 from dface.plot.pages import report
 from dface.stores.store import Store
 from dface.stores.writer import holds_other_than

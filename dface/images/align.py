@@ -1,5 +1,6 @@
 """Placing a face on the canvas. Positions are (x, y) in pixels, with (0, 0) the first pixel's centre."""
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -63,7 +64,8 @@ def _stretch_crop(image: Pixels) -> tuple[Pixels, Floats]:
         raise ImageError(f"{_size(image.shape)} pixels is too small: a side needs {_MIN_CROP_SIDE}")
     window, to_window = resize(image, *WINDOW)
     top, left = (CANVAS[0] - WINDOW[0]) // 2, (CANVAS[1] - WINDOW[1]) // 2
-    return np.pad(window, [(top, top), (left, left)], mode="reflect"), (shift(left, top) @ to_window)[:2]
+    canvas = cv2.copyMakeBorder(window, top, top, left, left, cv2.BORDER_REFLECT_101)
+    return np.asarray(canvas, np.uint8), (shift(left, top) @ to_window)[:2]
 
 
 def _checked_eyes(image: Pixels, eyes: ArrayLike | None) -> Floats:

@@ -19,19 +19,23 @@ def grid(recipe: Recipe) -> list[tuple[int, int]]:
     """
     rows = _starts(CANVAS[0], recipe.window_height, recipe.block_height, recipe.grid_rows)
     columns = _starts(CANVAS[1], recipe.window_width, recipe.block_width, recipe.grid_columns)
-    columns = columns[: (len(columns) + 1) // 2] if recipe.symmetric else columns
-    return [(row, column) for row in rows for column in columns]
+    return [(row, column) for row in rows for column in columns[: _count_columns(recipe)]]
+
+
+def _count_columns(recipe: Recipe) -> int:
+    return (recipe.grid_columns + 1) // 2 if recipe.symmetric else recipe.grid_columns
 
 
 def _starts(canvas: int, window: int, block: int, count: int) -> list[int]:
-    offsets = np.linspace(0, window - block, count) if count > 1 else [(window - block) / 2]
+    offsets = np.linspace(0, window - block, count).tolist() if count > 1 else [(window - block) / 2]
     return [(canvas - window) // 2 + round(offset) for offset in offsets]
 
 
 def count_blocks(recipe: Recipe) -> int:
     """Each place on the face is a block for each size of patch: all places for the first size, then the next."""
-    places = len(grid(recipe)) if recipe.blocks == "grid" else len(pyramid.SCALES) * count_landmarks(recipe)
-    return places * len(recipe.sizes)
+    if recipe.blocks == "grid":
+        return recipe.grid_rows * _count_columns(recipe) * len(recipe.sizes)
+    return len(pyramid.SCALES) * count_landmarks(recipe) * len(recipe.sizes)
 
 
 def count_landmarks(recipe: Recipe) -> int:

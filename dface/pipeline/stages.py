@@ -11,19 +11,15 @@ import xarray as xr
 
 from dface.errors import DfaceError, SettingError, StoreError
 from dface.images.sources import list_source
-from dface.method.calibration import false_match_rates
 from dface.pipeline import costs
 from dface.pipeline.alignment import choose_alignment
 from dface.pipeline.encode import encode_faces
 from dface.pipeline.fit import fit_model
 from dface.pipeline.ingest import Ingest
-from dface.pipeline.verify import score_pairs, summarise
 from dface.pipeline.workers import Workers
 from dface.recipe import Recipe, RecipeSource, gather_settings, inherit, make_recipe
 from dface.stores.store import Location, Store
 from dface.stores.writer import holds_other_than, refuse_others
-from dface.tables.pairs import read_pairs
-from dface.tables.writing import check_writable, write_table
 
 _RUN_STORES = ("faces.zarr", "model.zarr", "descriptors.zarr")
 
@@ -196,21 +192,3 @@ def _estimate(needs: list[costs.Need], output: Store, workers: Workers, **inputs
     except DfaceError as error:
         refusal = str(error)
     return estimate(needs, workers, **inputs).assign_attrs(fits=not refusal, refusal=refusal)
-
-
-def verify(descriptors: Location, pairs: str | Path, *, scores: str | Path | None = None) -> xr.Dataset:
-    """Score the pairs of an LFW list or of a CSV of ``a,b[,same]``, and write them to ``scores`` if it is given.
-
-    The dataset has `a`, `b`, `score`, its estimated false-match rate `fmr` and any labels along `pair`. With
-    labels, its attributes have `auc`, `eer` and `accuracy`.
-    """
-    store, listed = Store.open(descriptors, "descriptors"), read_pairs(pairs)
-    columns = [column for column in ("fold", "a", "b", "same") if column in listed]
-    if scores is not None:
-        check_writable(scores, [*columns, "score", "fmr"])
-    scored = listed[columns].assign(score=score_pairs(store, listed, pairs))
-    scored["fmr"] = false_match_rates(scored["score"].to_numpy(), store.attrs.get("calibration"))
-    if scores is not None:
-        write_table(scored, scores)
-    variables = {name: ("pair", values.to_numpy()) for name, values in scored.items()}
-    return xr.Dataset(variables, attrs=summarise(scored)).set_coords(["a", "b"])

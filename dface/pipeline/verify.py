@@ -5,15 +5,37 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from dface.arrays import Floats, Integers, spans
 from dface.errors import InputError
 from dface.method import metrics
-from dface.stores.store import Store
+from dface.method.calibration import false_match_rates
+from dface.stores.store import Location, Store
 from dface.tables.names import NameIndex
+from dface.tables.pairs import read_pairs
+from dface.tables.writing import check_writable, write_table
 
 _BATCH_NUMBERS = 2**24  # of descriptors that are in memory at a time
 _CACHED_NUMBERS = 2**28  # all the faces that a list names are read just once, if they take no more
+
+
+def verify(descriptors: Location, pairs: str | Path, *, scores: str | Path | None = None) -> xr.Dataset:
+    """Score the pairs of an LFW list or of a CSV of ``a,b[,same]``, and write them to ``scores`` if it is given.
+
+    The dataset has `a`, `b`, `score`, its estimated false-match rate `fmr` and any labels along `pair`. With
+    labels, its attributes have `auc`, `eer` and `accuracy`.
+    """
+    store, listed = Store.open(descriptors, "descriptors"), read_pairs(pairs)
+    columns = [column for column in ("fold", "a", "b", "same") if column in listed]
+    if scores is not None:
+        check_writable(scores, [*columns, "score", "fmr"])
+    scored = listed[columns].assign(score=score_pairs(store, listed, pairs))
+    scored["fmr"] = false_match_rates(scored["score"].to_numpy(), store.attrs.get("calibration"))
+    if scores is not None:
+        write_table(scored, scores)
+    variables = {name: ("pair", values.to_numpy()) for name, values in scored.items()}
+    return xr.Dataset(variables, attrs=summarise(scored)).set_coords(["a", "b"])
 
 
 def score_pairs(descriptors: Store, pairs: pd.DataFrame, path: str | Path) -> Floats:
