@@ -14,7 +14,7 @@ from benchmarks.interfaces import Peer, erase, script, through_each
 from benchmarks.table import Row
 from dface.recipe import PRESETS, make_recipe
 
-_PEER_FACES = 17
+_BATCHES = 2, 12  # faces for each core: what the second takes longer is the cost of the faces alone
 
 
 def peer_model(bench: Bench, preset: str) -> Path:
@@ -29,8 +29,11 @@ def peer_costs(bench: Bench, preset: str) -> tuple[Peer, float]:
     model, faces, out = peer_model(bench, preset), bench.work / "peer-faces.npy", bench.work / "peer.npy"
     np.save(faces, bench.canvases(1))
     first = script(name, scripts.encode, faces, model, out)
-    np.save(faces, bench.canvases(_PEER_FACES))
-    return first, (timed(partial(scripts.encode, faces, model, out))[0] - first.seconds) / (_PEER_FACES - 1)
+    seconds = []
+    for size in _BATCHES:
+        np.save(faces, bench.canvases(size * N_CORES))
+        seconds.append(timed(partial(scripts.encode, faces, model, out))[0])
+    return first, (seconds[1] - seconds[0]) / (_BATCHES[1] - _BATCHES[0]) / N_CORES
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks import pipelines
 from benchmarks.bench import SIZES, Bench
-from benchmarks.clock import process_cluster, timed
+from benchmarks.clock import N_CORES, process_cluster, timed
 from benchmarks.encode import peer_costs
 from benchmarks.interfaces import Peer, erase, through_each
 from benchmarks.learning import block_samples, start
@@ -29,10 +30,9 @@ def _learn_block(samples: Floats) -> None:
 
 def measure(bench: Bench) -> Iterator[Row]:
     samples, out = block_samples(bench, 9), bench.work / "timed.zarr"
-    learning, a_view = (
-        count_blocks(_PAPER) * timed(lambda: _learn_block(samples))[0],
-        peer_costs(bench, "paper")[1] / 2,
-    )
+    with threadpool_limits(1):
+        learning = timed(lambda: _learn_block(samples))[0] * count_blocks(_PAPER) / N_CORES
+    a_view = peer_costs(bench, "paper")[1] / 2
     with process_cluster() as cluster:
         for preset in PRESETS:
             for size in SIZES[1 : None if preset in _OURS else 2]:

@@ -1,6 +1,8 @@
 """The paper's method and its LBP baselines, as a user would build them from other libraries."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,6 +11,7 @@ import faiss
 import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import threadpool_limits
 
 from dface.arrays import Floats, Pixels
 from dface.method import pyramid
@@ -101,14 +104,22 @@ def save(encoder: "Encoder", folder: Path) -> None:
 
 
 def describe(folder: Path, canvases: Pixels) -> Floats:
-    """The descriptors of one batch, by a model that `save` wrote."""
+    """By a model that `save` wrote. Each core takes a batch: faiss's threads and NumPy's would hinder each other."""
     recipe = Recipe.model_validate_json((folder / "recipe.json").read_text())
     filters, codebook, means, projection = (np.load(folder / f"{name}.npy", "r") for name in _VARIABLES)
     pipeline = PatternPipeline(recipe) if recipe.filters == "lbp" else FaissPipeline(recipe, filters, codebook)
-    views = 0
-    for histograms, mean, matrix in zip(pipeline.histograms(canvases), means, projection, strict=True):
-        shares = histograms.reshape(-1, recipe.words) / (histograms[0, 0].sum() * len(means))
-        views = views + (np.sqrt(shares) - mean) @ matrix
+
+    def project(batch: Pixels) -> Floats:
+        faiss.omp_set_num_threads(1)
+        views = 0
+        for histograms, mean, matrix in zip(pipeline.histograms(batch), means, projection, strict=True):
+            shares = histograms.reshape(-1, recipe.words) / (histograms[0, 0].sum() * len(means))
+            views = views + (np.sqrt(shares) - mean) @ matrix
+        return views
+
+    batches = np.array_split(canvases, min(len(canvases), os.cpu_count()))
+    with threadpool_limits(1), ThreadPoolExecutor(len(batches)) as pool:
+        views = np.concatenate(list(pool.map(project, batches)))
     views /= np.linalg.norm(views, axis=1, keepdims=True)
     return views.reshape(len(canvases), recipe.n_views, -1).mean(axis=1)
 

@@ -1,5 +1,7 @@
 """Tasks on a `distributed` cluster: a window of them at a time, on workers that have been checked."""
 
+import ctypes
+import platform
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +17,7 @@ from dface.version import build
 
 _TASKS_PER_THREAD = 3  # that the scheduler holds at a time
 _REFRESH = 256  # tasks between two counts of the threads, which is a call that grows with the cluster
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of malloc.h
 
 
 @contextmanager
@@ -97,7 +100,19 @@ def _check_version(on_worker: str, on_client: str, worker: str) -> None:
 def _call_on_worker(call: Callable[[], Any], version: str) -> Any:
     _check_version(build(), version, "that joined last")
     _limit_threads(len(sys.modules))
+    _reuse_memory()
     return call()
+
+
+@cache
+def _reuse_memory() -> None:
+    """Give glibc back the thresholds that it reaches by itself.
+
+    Dask's nanny sets them so low that every array is fresh memory from the system, which takes a third of the time.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        for parameter, size in {_M_MMAP_THRESHOLD: 2**25, _M_TRIM_THRESHOLD: 2**26}.items():
+            ctypes.CDLL(None).mallopt(parameter, size)
 
 
 @cache

@@ -85,7 +85,7 @@ class Gallery:
         """Chunk after chunk in one buffer, since fresh memory would cost more than a query's sums."""
         buffer = np.empty(files.chunks, files.dtype)
         for first in range(rows.start - rows.start % self.chunk_size, rows.stop, self.chunk_size):
-            file = f"{files.folder}/c/{first // self.chunk_size}/0"
+            file = files.file(first // self.chunk_size)
             try:
                 yield unpack(files.read(file, buffer)[max(rows.start - first, 0) : rows.stop - first])
             except FileNotFoundError:

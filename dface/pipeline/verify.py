@@ -16,7 +16,7 @@ from dface.tables.names import NameIndex
 from dface.tables.pairs import read_pairs
 from dface.tables.writing import check_writable, write_table
 
-_BATCH_NUMBERS = 2**24  # of descriptors that are in memory at a time
+_BATCH_NUMBERS = 2**15  # of descriptors that are copied at a time, and stay in the processor's cache
 _CACHED_NUMBERS = 2**28  # all the faces that a list names are read just once, if they take no more
 
 
@@ -58,7 +58,7 @@ def score_pairs(descriptors: Store, pairs: pd.DataFrame, path: str | Path) -> Fl
 
 def pair_products(vectors: Floats, pairs: Integers) -> Floats:
     """The dot products of (pair, 2) rows of (face, component) vectors."""
-    batches = spans(len(pairs), max(_BATCH_NUMBERS // (16 * vectors.shape[1]), 1))
+    batches = spans(len(pairs), max(_BATCH_NUMBERS // vectors.shape[1], 1))
     return np.concatenate([np.vecdot(vectors[pairs[some, 0]], vectors[pairs[some, 1]]) for some in batches])
 
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dface.arrays import Array
+from dface.arrays import Array, Integers
 from dface.errors import StoreError
 
 DRAFT_SUFFIX = ".partial"  # as Zarr's own
@@ -67,16 +67,35 @@ class ChunkFiles:
         return chunk
 
     @property
+    def has_whole_rows(self) -> bool:
+        return self.chunks[1:] == self.shape[1:]
+
+    def file(self, place: int) -> str:
+        """Of the chunk at a place along the first axis."""
+        return f"{self.folder}/c/{place}" + "/0" * (len(self.shape) - 1)
+
+    @property
     def slabs(self) -> list[Path]:
         """The files of an array that has one for each place along its first axis. Any other array has none."""
         places = range(self.shape[0] if self.chunks == (1, *self.shape[1:]) else 0)
-        return [self.folder.joinpath("c", str(place), *"0" * (len(self.shape) - 1)) for place in places]
+        return [Path(self.file(place)) for place in places]
 
     def read_slabs(self) -> Array:
         whole = np.empty(self.shape, self.dtype)
         for place, file in enumerate(self.slabs):
             self.read(file, whole[place : place + 1])
         return whole
+
+    def read_rows(self, rows: Integers) -> Array:
+        """Rows in any order, of an array that is split along its first axis alone."""
+        if len(rows) and not 0 <= rows.min() <= rows.max() < self.shape[0]:
+            raise IndexError(f"{self.folder} has only {self.shape[0]} rows")
+        values, buffer = np.empty((len(rows), *self.shape[1:]), self.dtype), np.empty(self.chunks, self.dtype)
+        chunks, within = np.divmod(rows, self.chunks[0])
+        order = np.argsort(chunks, kind="stable")
+        for places in np.split(order, np.flatnonzero(np.diff(chunks[order])) + 1) if len(rows) else []:
+            values[places] = self.read(self.file(chunks[places[0]]), buffer)[within[places]]
+        return values
 
     def map_slabs(self) -> list[Array]:
         """For one pass over them. Copying them into fresh memory would take several times as long as that."""

@@ -151,6 +151,9 @@ class Store:
 
     def read_rows(self, name: str, rows: Integers) -> Array:
         """Rows in any order. Each chunk is read once."""
+        if (files := self.chunk_files(name)) and files.has_whole_rows:
+            with suppress(FileNotFoundError):
+                return unpack(files.read_rows(rows))
         array = self.array(name)
         # Zarr holds all the chunks of one request at once, which for scattered rows is many times their size.
         per_request = max(_REQUEST_NUMBERS // math.prod(array.chunks), 1)
