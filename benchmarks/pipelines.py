@@ -104,7 +104,7 @@ def save(encoder: "Encoder", folder: Path) -> None:
 
 
 def describe(folder: Path, canvases: Pixels) -> Floats:
-    """By a model that `save` wrote. Each core takes a batch: faiss's threads and NumPy's would hinder each other."""
+    """By a model that `save` wrote. Each core takes a batch, since faiss's threads would hinder NumPy's."""
     recipe = Recipe.model_validate_json((folder / "recipe.json").read_text())
     filters, codebook, means, projection = (np.load(folder / f"{name}.npy", "r") for name in _VARIABLES)
     pipeline = PatternPipeline(recipe) if recipe.filters == "lbp" else FaissPipeline(recipe, filters, codebook)

@@ -1,7 +1,7 @@
 """`WPCA` of a matrix of the paper's descriptors, against scikit-learn's `PCA`, each in a process of its own."""
 
 import json
-import resource
+import re
 import subprocess
 import sys
 import time
@@ -49,7 +49,13 @@ def _fit(side: str, file: str) -> tuple[float, float, float]:
     estimator.fit(matrix[:1000, :2000])  # loads the kernels
     start = time.perf_counter()
     variance = float(estimator.fit(matrix).explained_variance_.sum())
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, variance
+    seconds = time.perf_counter() - start
+    # getrusage would count the parent's peak too.
+    return (
+        seconds,
+        int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e9,
+        variance,
+    )
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -65,9 +71,9 @@ def measure(bench: Bench) -> Iterator[Row]:
     limit = (limits.multiplying(n * n / 2 * width, 2) + limits.multiplying(n * width * _N_COMPONENTS, 4)) / N_CORES
     size, peer = f"{n:,} × {width:,}", "`PCA`, randomized"
     yield Row(f"`WPCA` to {_N_COMPONENTS}", size, ours, peer, theirs, target=2, limit=limit, checked=checked)
-    yield Row("its peak memory, with the matrix", size, our_peak, peer, their_peak, unit="GB", target=2)
+    yield Row("its peak memory, with the matrix", size, our_peak, peer, their_peak, unit="GB")
     own, their_own = np.subtract([our_peak, their_peak], file.stat().st_size / 1e9).tolist()
-    yield Row("beyond the matrix", size, own, peer, their_own, unit="GB")
+    yield Row("beyond the matrix", size, own, peer, their_own, unit="GB", target=2)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from dface.method import metrics
 from dface.method.encoder import flip_free
 from dface.method.identification import verification_rates
 from dface.pipeline.sweep import Described
-from dface.pipeline.verify import pair_products, summarise
+from dface.pipeline.verify import summarise
 from dface.recipe import MAX_SAMPLE
 from dface.tables.pairs import read_pairs
 
@@ -58,7 +58,9 @@ class _Pairs(Protocol):
         ]
 
     def score(self, fold: Fold, described: Described) -> pd.DataFrame:
-        scores = pair_products(flip_free(described.views), np.searchsorted(fold.test, self._rows(fold.number)))
+        scores = metrics.pair_products(
+            flip_free(described.views), np.searchsorted(fold.test, self._rows(fold.number))
+        )
         return self._pairs[self._pairs["fold"] == fold.number].assign(score=scores)
 
     def summarise(self, outcomes: list[pd.DataFrame]) -> Metrics:

@@ -5,7 +5,8 @@ import numpy as np
 from dface.arrays import Floats, spans
 from dface.errors import InputError
 from dface.kernels.clusters import reassign
-from dface.kernels.nearest import index_words, nearest_words
+from dface.kernels.grading import index_words
+from dface.kernels.nearest import nearest_words
 
 _BATCHES = 8  # to a pass over the features
 _MAX_PASSES = 12

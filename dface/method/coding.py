@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dface.arrays import Floats, Pixels, spans
-from dface.kernels.nearest import Neighbors, index_words, nearest_words
+from dface.kernels.grading import index_words
+from dface.kernels.nearest import Neighbors, nearest_words
 from dface.kernels.pooling import smooth, soft_weights, sum_pool
 from dface.kernels.powers import signed_powers
 from dface.kernels.residuals import index_residual_words, sum_residuals

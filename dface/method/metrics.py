@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dface.arrays import Array, Flags, Floats, Integers
+from dface.arrays import Array, Flags, Floats, Integers, spans
 from dface.errors import InputError
+
+_BATCH_NUMBERS = 2**15  # of descriptors that are copied at a time, and stay in the processor's cache
 
 
 class Roc(NamedTuple):
@@ -137,6 +139,12 @@ def mean_less_deviation(values: ArrayLike) -> Floats:
     deviation = _sample_deviation(values)
     lowered: Floats = values.mean(axis=0) - deviation
     return lowered
+
+
+def pair_products(vectors: Floats, pairs: Integers) -> Floats:
+    """The dot products of (pair, 2) rows of (face, component) vectors."""
+    batches = spans(len(pairs), max(_BATCH_NUMBERS // vectors.shape[1], 1))
+    return np.concatenate([np.vecdot(vectors[pairs[some, 0]], vectors[pairs[some, 1]]) for some in batches])
 
 
 def each_pair(square: Array) -> Array:

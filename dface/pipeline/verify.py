@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from dface.arrays import Floats, Integers, spans
+from dface.arrays import Floats, spans
 from dface.errors import InputError
 from dface.method import metrics
 from dface.method.calibration import false_match_rates
@@ -16,7 +16,6 @@ from dface.tables.names import NameIndex
 from dface.tables.pairs import read_pairs
 from dface.tables.writing import check_writable, write_table
 
-_BATCH_NUMBERS = 2**15  # of descriptors that are copied at a time, and stay in the processor's cache
 _CACHED_NUMBERS = 2**28  # all the faces that a list names are read just once, if they take no more
 
 
@@ -52,14 +51,8 @@ def score_pairs(descriptors: Store, pairs: pd.DataFrame, path: str | Path) -> Fl
     scores = np.empty(len(rows), np.float32)
     for some in spans(len(rows), len(rows) if fits else max(_CACHED_NUMBERS // (2 * width), 1)):
         needed, places = np.unique(rows[some], return_inverse=True)
-        scores[some] = pair_products(descriptors.read_rows("descriptor", needed), places.reshape(-1, 2))
+        scores[some] = metrics.pair_products(descriptors.read_rows("descriptor", needed), places.reshape(-1, 2))
     return scores
-
-
-def pair_products(vectors: Floats, pairs: Integers) -> Floats:
-    """The dot products of (pair, 2) rows of (face, component) vectors."""
-    batches = spans(len(pairs), max(_BATCH_NUMBERS // vectors.shape[1], 1))
-    return np.concatenate([np.vecdot(vectors[pairs[some, 0]], vectors[pairs[some, 1]]) for some in batches])
 
 
 def summarise(scored: pd.DataFrame) -> dict[str, Any]:

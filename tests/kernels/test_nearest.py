@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from dface.kernels.nearest import index_words, nearest_words
+from dface.kernels.grading import index_words
+from dface.kernels.nearest import nearest_words
 
 
 def assert_exact(features, words, k):
