@@ -1,5 +1,6 @@
 """Timing calls and commands."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -15,13 +16,14 @@ from dface.pipeline.threads import count_cores
 
 N_CORES = count_cores()
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-_ENOUGH = 3  # seconds, after which a call is not repeated
+ENVIRONMENT = dict(os.environ)  # for commands: a `LocalCluster` leaves its workers' settings in this process's
+_ENOUGH, _WARM = 3, 8  # seconds: after which a call is not repeated, and of a first call that can stand alone
 
 
 def timed(call: Callable[[], Any], repeats: int = 5, before: Callable[[], Any] = list) -> tuple[float, Any]:
     """The least seconds of some calls, and the last one's result. ``before`` prepares each, off the clock."""
     seconds = []
-    while len(seconds) < repeats and sum(seconds) < _ENOUGH:
+    while len(seconds) < repeats and sum(seconds) < (_ENOUGH if len(seconds) > 1 else _WARM):
         before()
         start = time.perf_counter()
         result = call()
@@ -37,7 +39,9 @@ def timed_by_turns(*calls: Callable[[], Any], turns: int = 3) -> list[tuple[floa
 
 def peak_memory(module: str, *arguments: object) -> int:
     """Run a module as a command, and return its peak bytes of memory, summed over its processes."""
-    run = subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    run = subprocess.Popen(
+        [sys.executable, "-m", module, *map(str, arguments)], stdout=subprocess.DEVNULL, env=ENVIRONMENT
+    )
     parent, peaks, ended = psutil.Process(run.pid), [0], threading.Event()
 
     def watch() -> None:

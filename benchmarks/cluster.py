@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import dface
 from benchmarks.bench import SIZES, Bench
-from benchmarks.clock import N_CORES, process_cluster, timed
+from benchmarks.clock import ENVIRONMENT, N_CORES, process_cluster, timed
 from benchmarks.interfaces import erase
 from benchmarks.table import Row
 
@@ -43,7 +43,9 @@ def measure(bench: Bench) -> Iterator[Row]:
             "--quiet",
         ]
         start, turns = time.perf_counter(), []
-        command = subprocess.Popen([sys.executable, "-m", "dface", "encode", *arguments], stdout=subprocess.DEVNULL)
+        command = subprocess.Popen(
+            [sys.executable, "-m", "dface", "encode", *arguments], stdout=subprocess.DEVNULL, env=ENVIRONMENT
+        )
         while True:
             with suppress(subprocess.TimeoutExpired):
                 command.wait(_TURN)

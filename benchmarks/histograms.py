@@ -1,7 +1,6 @@
 """One view's histograms in each of the paper's codings, against NumPy with faiss's exact search, on one core."""
 
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from threadpoolctl import threadpool_limits
 import dface
 from benchmarks import limits
 from benchmarks.bench import Bench
-from benchmarks.clock import timed_by_turns
+from benchmarks.clock import ENVIRONMENT, timed_by_turns
 from benchmarks.pipelines import FaissPipeline
 from benchmarks.table import Row
 from dface.kernels.simd import REGISTER_BYTES
@@ -51,7 +50,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     yield from (_compare(bench, coding) for coding in _TARGETS)
     if REGISTER_BYTES > 32:
         call = [sys.executable, "-m", __name__, bench.data, bench.work]
-        row = Row(*json.loads(subprocess.check_output(call, env=os.environ | _AVX2)))
+        row = Row(*json.loads(subprocess.check_output(call, env=ENVIRONMENT | _AVX2)))
         yield row._replace(work=f"{row.work}, with Numba held to AVX2", target=10, limit=None)
 
 

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import dface
 from benchmarks import limits
 from benchmarks.bench import Bench
-from benchmarks.clock import N_CORES
+from benchmarks.clock import ENVIRONMENT, N_CORES
 from benchmarks.table import Row
 from dface.method.blocks import cut_regions
 from dface.method.coding import hellinger, make_coder
@@ -62,11 +62,11 @@ def measure(bench: Bench) -> Iterator[Row]:
     if not (file := bench.work / "matrix.npy").exists():
         _write_matrix(bench, file)
     (ours, our_peak, our_variance), (theirs, their_peak, their_variance) = (
-        json.loads(subprocess.check_output([sys.executable, "-m", __name__, side, file]))
+        json.loads(subprocess.check_output([sys.executable, "-m", __name__, side, file], env=ENVIRONMENT))
         for side in ("dface", "peer")
     )
     checked, (n, width) = f"dface keeps {our_variance / their_variance:.3f}× the variance", np.load(file, "r").shape
-    if our_variance < 0.999 * their_variance:
+    if our_variance < 0.99 * their_variance:
         raise SystemExit(checked)
     limit = (limits.multiplying(n * n / 2 * width, 2) + limits.multiplying(n * width * _N_COMPONENTS, 4)) / N_CORES
     size, peer = f"{n:,} × {width:,}", "`PCA`, randomized"

@@ -17,6 +17,7 @@ def _lfw(protocol: str, **options: Any) -> Experiment:
 
 WORDS = [256, 512, 1024, 2048, 4096]
 CODINGS = ["hard", "soft", "fasa"]
+SOFTNESS = [5, 15, 25, 40]
 BOTH = [False, True]
 BASELINES = {"highdimlbp": "HighDimLBP", "le": "LE", "lbp": "LBP"}
 OTHER_PRESETS = ["fast", "paper-10k", "ica-natural", *BASELINES]
@@ -56,6 +57,13 @@ EXPERIMENTS = {
     },
     "table1-inside": _lfw("lfw-view1", coding="hard", words=WORDS, filters="ica", border="inside", **_RAW),
     "view1-raw-codings": _lfw("lfw-view1", coding=CODINGS, border=["around", "inside"], **_RAW),
+    "view1-borders": _lfw(
+        "lfw-view1", coding=CODINGS, border=["around", "inside"], components=400, flip=False, sample=4000
+    ),
+    "view1-softness": _lfw("lfw-view1", border="inside", neighbors=SOFTNESS, beta=[0.2, 5], **_RAW),
+    "table1-inside-others": _lfw(
+        "lfw-view1", coding="hard", words=256, filters=["pixels", "ica-natural", "rica"], border="inside", **_RAW
+    ),
     **{
         f"figure-{filters}-{words}": _lfw(
             "lfw-view1", filters=filters, words=words, neighbors=neighbors, beta=_BETAS, **_CURVE

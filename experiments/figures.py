@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
-import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from experiments.running import RESULTS, read
+from benchmarks import table
+from experiments.running import read
+
+_N_FACES = 10_000
+_TIMED = f"{_N_FACES:,}", "command"
 
 
 def draw(panels: dict[str, str], path: Path) -> bool:
@@ -30,12 +33,9 @@ def draw(panels: dict[str, str], path: Path) -> bool:
 
 
 def draw_speeds(accuracy: dict[str, float], path: Path) -> None:
-    """Each preset's AUC against its speed in the benchmark `presets`."""
-    speeds = (
-        pd.read_json(RESULTS / "speeds.jsonl", lines=True)
-        .dropna(subset="preset")
-        .set_index("preset")["faces_a_second"]
-    )
+    """Each preset's AUC against its speed in the benchmark `encode`, through the command."""
+    rows = {row.work.split("`")[3]: row for row in table.read("encode") if (row.size, row.through) == _TIMED}
+    speeds = {preset: _N_FACES / row.ours for preset, row in rows.items()} | {"faiss": _N_FACES / rows["paper"].theirs}
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for preset, auc in accuracy.items():
@@ -51,7 +51,7 @@ def draw_speeds(accuracy: dict[str, float], path: Path) -> None:
         )
     axes.set(
         xscale="log",
-        xlabel="faces a second on one core, store to store",
+        xlabel="faces a second on two cores, store to store",
         ylabel="AUC, all pairs of View 1's test images",
     )
     axes.margins(0.12)
