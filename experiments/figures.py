@@ -35,20 +35,15 @@ def draw(panels: dict[str, str], path: Path) -> bool:
 def draw_speeds(accuracy: dict[str, float], path: Path) -> None:
     """Each preset's AUC against its speed in the benchmark `encode`, through the command."""
     rows = {row.work.split("`")[3]: row for row in table.read("encode") if (row.size, row.through) == _TIMED}
-    speeds = {preset: _N_FACES / row.ours for preset, row in rows.items()} | {"faiss": _N_FACES / rows["paper"].theirs}
+    speeds = {preset: _N_FACES / row.ours for preset, row in rows.items()}
+    speeds["faiss"] = _N_FACES / rows["paper"].theirs
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for preset, auc in accuracy.items():
         axes.plot(speeds[preset], auc, "o", color="#d55e00" if preset in ("best", "fast") else "#0072b2")
         label = "paper, by faiss" if preset == "faiss" else preset
-        is_left = preset == "paper-10k"
-        axes.annotate(
-            label,
-            (speeds[preset], auc),
-            (-6 if is_left else 6, 4),
-            textcoords="offset points",
-            ha="right" if is_left else "left",
-        )
+        rise = -14 if preset in ("faiss", "ica-natural") else 6
+        axes.annotate(label, (speeds[preset], auc), (0, rise), textcoords="offset points", ha="center")
     axes.set(
         xscale="log",
         xlabel="faces a second on two cores, store to store",
