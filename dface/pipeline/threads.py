@@ -1,7 +1,6 @@
 """Tasks on Dask's threaded scheduler, which opens no socket and starts at once. The kernels release the GIL."""
 
 import sys
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,8 +12,6 @@ from threadpoolctl import threadpool_limits
 Calls = Iterator[tuple[int, Callable[[], Any]]]
 OnDone = Callable[[dict[int, Any]], None]
 _WINDOW = 4096  # tasks in one graph
-_HANDING_SHARE = 0.02  # of the time, at most. Dask starts no task meanwhile
-_LONGEST_WAIT = 1.0  # seconds
 
 
 def count_cores() -> int:
@@ -28,26 +25,19 @@ def run_on_threads(count: int, calls: Calls, on_done: OnDone) -> None:
 
     # Dask would keep every result until its graph is done, so they go round it.
     finished: dict[int, Any] = {}
-    next_due = 0.0
 
     def call_and_keep(place: int, call: Callable[[], Any]) -> None:
         finished[place] = call()
 
-    def hand_over() -> None:
+    def hand_over(*_: Any) -> None:
         on_done({place: finished.pop(place) for place in list(finished)})
-
-    def after_task(*_: Any) -> None:
-        nonlocal next_due
-        if (start := time.monotonic()) >= next_due:
-            hand_over()
-            next_due = start + min((time.monotonic() - start) / _HANDING_SHARE, _LONGEST_WAIT)
 
     try:
         with one_thread_each(), ThreadPoolExecutor(count) as pool:
             while graph := {f"task-{job[0]:012}": (call_and_keep, *job) for job in islice(calls, _WINDOW)}:
-                dask.threaded.get(graph, list(graph), pool=pool, callbacks=[(None, None, None, after_task, None)])
+                dask.threaded.get(graph, list(graph), pool=pool, callbacks=[(None, None, None, hand_over, None)])
     finally:
-        hand_over()  # the last tasks, and what was under way when one failed
+        hand_over()  # what was under way when one task failed
 
 
 @contextmanager
