@@ -1,3 +1,5 @@
+import platform
+import resource
 import shutil
 
 import numpy as np
@@ -9,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import dface
 from dface.pipeline import sample
+from dface.pipeline.workers import Workers
 from tests.helpers import SMALL, block_histogram, mirrored
 
 
@@ -70,6 +73,20 @@ def test_a_cluster_of_processes_changes_nothing(folder, out, tmp_path):
         run(folder, tmp_path, chunk_size=9)
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
     np.testing.assert_allclose(descriptors(tmp_path), descriptors(out), atol=1e-5)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the thresholds are glibc's")
+def test_a_worker_that_has_run_a_task_reuses_its_memory():
+    def page_faults():
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        for _ in range(200):
+            np.ones(2**18)
+        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+    with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as client:
+        as_dask_sets_it = client.submit(page_faults, pure=False).result()
+        Workers(progress=False).call_all([list])
+        assert client.submit(page_faults, pure=False).result() < as_dask_sets_it / 10
 
 
 def test_tiles_of_the_gram_matrix_change_nothing(folder, out, tmp_path, monkeypatch):
