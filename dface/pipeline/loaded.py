@@ -43,7 +43,8 @@ class LoadedGallery(Gallery):
     def search(self, queries: Floats, own_rows: Integers, top: int, workers: Workers) -> Matches:
         # The longer a run of faces, the fewer of them are contenders. So each thread takes just one.
         workers = workers.here()
-        parts = spans(self.n_faces, self._sketch_size * -(-len(self.sketches) // workers.n_threads()))
+        run = self._sketch_size * -(-len(self.sketches) // workers.n_threads()) if self.sketches else 1
+        parts = spans(self.n_faces, run)
         return self._search_spans(parts, queries, own_rows, top, workers)
 
     def scan(self, rows: slice, queries: Floats, own_rows: Integers, top: int) -> Matches:

@@ -108,6 +108,8 @@ def test_a_loaded_gallery_takes_images_and_never_gives_a_face_that_was_removed(o
     with pytest.raises(StoreError, match="changed since it was loaded"):
         search(held, image)
     assert name not in search(dface.load_gallery(held), image)["name"].values
+    dface.remove(copy, subjects=[person.name for person in folder.iterdir()])
+    assert search(dface.load_gallery(held), image).sizes["rank"] == 0
 
 
 def test_a_gallery_beyond_the_free_memory_is_not_loaded(gallery, monkeypatch):
