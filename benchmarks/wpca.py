@@ -66,7 +66,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         for side in ("dface", "peer")
     )
     checked, (n, width) = f"dface keeps {our_variance / their_variance:.3f}× the variance", np.load(file, "r").shape
-    if our_variance < 0.99 * their_variance:
+    if our_variance < 0.999 * their_variance:
         raise SystemExit(checked)
     limit = (limits.multiplying(n * n / 2 * width, 2) + limits.multiplying(n * width * _N_COMPONENTS, 4)) / N_CORES
     size, peer = f"{n:,} × {width:,}", "`PCA`, randomized"

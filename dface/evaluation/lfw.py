@@ -88,10 +88,11 @@ class View1(_Pairs):
         """Also the figures of all pairs of the test images, which are steadier than those of the listed pairs."""
         vectors = flip_free(described.views)
         people = pd.factorize(self._names[fold.test].str.rpartition("_").get_level_values(0))[0]
-        [tar] = verification_rates(lambda rows, columns: vectors[rows] @ vectors[columns].T, people, [0.001])
+        similarity, is_same = vectors @ vectors.T, people[:, None] == people
+        [tar] = verification_rates(lambda *tile: similarity[tile], people, [0.001])
         scored = super().score(fold, described)
         scored.attrs = {
-            "all_pairs_auc": metrics.auc(*metrics.all_pairs(vectors, people)),
+            "all_pairs_auc": metrics.auc(metrics.each_pair(similarity), metrics.each_pair(is_same)),
             "all_pairs_tar": float(tar),
         }
         return scored

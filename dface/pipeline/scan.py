@@ -36,7 +36,8 @@ class Gallery:
     def of(store: Store) -> "Gallery":
         fingerprint, array = store.attrs["fingerprint"], store.array("descriptor")
         n_faces, width = array.shape
-        files = store.chunk_files("descriptor") if array.chunks[1] == width else None
+        files = store.chunk_files("descriptor")
+        files = files if files and files.has_whole_rows else None
         return Gallery(store, fingerprint, n_faces, width, array.chunks[0], files)
 
     def batch_size(self, top: int) -> int:
