@@ -7,19 +7,17 @@ from dface.method.metrics import mean_less_deviation
 from experiments.catalogue import EXPERIMENTS
 from experiments.running import BY_FOLD, read
 
-_NOT_RUN = "–"
-
 
 def figure(name: str, metric: str = "auc", **settings: Any) -> str:
     results = read(name)
     if results.empty:
-        return _NOT_RUN
+        return "not run"
     protocol = EXPERIMENTS[name].protocol if name in EXPERIMENTS else ""
     for key, value in settings.items():
         results = results[results[key] == value]
     values = results[metric].to_numpy()
-    if len(values) < BY_FOLD.get(protocol, 1):
-        return f"{decimal(values.mean())} [{len(values)}]"
+    if len(values) < (n_folds := BY_FOLD.get(protocol, 1)):
+        return f"{len(values)} of {n_folds} folds run"
     # The area under the mean ROC is the mean of the areas.
     return decimal(float(mean_less_deviation(values) if protocol == "blufr" else values.mean()))
 
