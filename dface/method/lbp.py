@@ -21,12 +21,15 @@ class PatternCoder:
         self._cells, self._size = LBP_CELLS[recipe.blocks], recipe.patch_size
         ring = ring_weights(self._size // 2, 8, self._size).reshape(8, -1)
         places = np.argsort(-ring, axis=1)[:, :4]
-        self._taps = np.stack(np.divmod(places, self._size), axis=-1)
+        self._tap_rows, self._tap_columns = np.divmod(places, self._size)
         self._weights = np.rint(np.take_along_axis(ring, places, axis=1) * 2**20).astype(np.int32)
 
     def histograms(self, regions: Pixels, codings: Sequence[Coding]) -> Floats:
         """The (coding, face, word) histograms of (face, row, column) regions. The one coding is hard."""
         counts = np.zeros((len(regions), self._cells, self._cells, LBP_CODES), np.float32)
-        codes = np.empty(regions.shape[2] - self._size + 1, np.uint8)
-        count_patterns(np.ascontiguousarray(regions), self._taps, self._weights, _BINS, codes, counts)
+        taps, codes = (
+            self._tap_rows * regions.shape[2] + self._tap_columns,
+            np.empty(np.prod(regions.shape[1:]), np.uint8),
+        )
+        count_patterns(np.ascontiguousarray(regions), self._size // 2, taps, self._weights, _BINS, codes, counts)
         return counts.reshape(len(codings), len(regions), self._cells**2 * LBP_CODES)
