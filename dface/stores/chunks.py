@@ -18,7 +18,7 @@ from dface.errors import StoreError
 DRAFT_SUFFIX = ".partial"  # as Zarr's own
 _BARE = ([{"name": "bytes"}], [{"name": "bytes", "configuration": {"endian": "little"}}])
 _NESTED = {"name": "default", "configuration": {"separator": "/"}}
-_TYPES = {"float32": "<f4", "uint8": "u1", "int8": "i1"}
+_TYPES = {"float32": "<f4", "uint8": "u1", "int8": "i1", "bool": "?"}
 _MAX_BYTES = 2**30  # that any system takes in one call
 
 

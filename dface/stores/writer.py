@@ -100,7 +100,7 @@ class Writer:
 
     def done(self, step: str, n_tasks: int) -> Flags:
         """Which of a step's tasks have been marked."""
-        self._require(f"{_MARKS}/{step}", Variable((step,), bool, False), [n_tasks], [COLUMN_CHUNK], True)
+        self._require(f"{_MARKS}/{step}", Variable((step,), bool, False), [n_tasks], [COLUMN_CHUNK], False)
         return self.marks(step)
 
     def marks(self, step: str) -> Flags:
@@ -108,7 +108,13 @@ class Writer:
 
     def mark_done(self, step: str, tasks: Integers) -> None:
         self.check()
-        self.store.write_rows(f"{_MARKS}/{step}", tasks, np.ones(len(tasks), bool))
+        name, tasks = f"{_MARKS}/{step}", np.sort(tasks)
+        # The next task waits for this, and a whole chunk is far quicker to write than a part of one.
+        for first in (np.unique(tasks // COLUMN_CHUNK) * COLUMN_CHUNK).tolist():
+            chunk = slice(first, first + COLUMN_CHUNK)
+            marks = self.store.read(name, chunk)
+            marks[tasks[slice(*tasks.searchsorted([chunk.start, chunk.stop]))] - first] = True
+            self.store.write(name, chunk, marks)
 
     def set_marks(self, step: str, marks: Flags) -> None:
         delete(self.store / _MARKS / step)
