@@ -139,6 +139,6 @@ def _mixtures_by_block(features: Sequence[Floats], recipe: Recipe) -> list[Float
     """For each block, how the training faces mix to make its own components, if it has any."""
     if recipe.reduction == "raw":
         return [block[:, :0] for block in features]
-    own = [wpca.decompose(block @ block.T, recipe.variance).mixtures for block in features]
+    own = [wpca.decompose_block(block, recipe.variance).mixtures for block in features]
     counts = [mixtures.shape[1] for mixtures in own]
     return [wpca.place_block(mixtures, counts, block) for block, mixtures in enumerate(own)]

@@ -1,5 +1,7 @@
 """A few leading eigenvectors of a large matrix, by block Lanczos. LAPACK would first reduce the whole of it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dface.arrays import Floats
@@ -12,9 +14,27 @@ _STRIP = 256
 
 def eigenvectors(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """As `leading_eigenvectors`, which it leaves the work to where that is quicker."""
+    return _solve(matrix, count, lambda small: leading_eigenvectors(small, count))
+
+
+def eigenvectors_holding(matrix: Floats, total: float) -> tuple[Floats, Floats]:
+    """The fewest leading eigenvalues whose sum reaches ``total``, and their vectors."""
+
+    def fewest(small: Floats) -> tuple[Floats, Floats]:
+        values, vectors = leading_eigenvectors(small, len(small))
+        count = np.searchsorted(np.cumsum(values, dtype=np.float64), total) + 1
+        return values[:count], vectors[:count].copy()
+
+    return _solve(matrix, _BLOCK, fewest)
+
+
+def _solve(
+    matrix: Floats, count: int, solve_directly: Callable[[Floats], tuple[Floats, Floats]]
+) -> tuple[Floats, Floats]:
+    """``solve_directly`` decides how many vectors there are, and ``count`` is a first guess at that."""
     n = len(matrix)
     if not _pays(n, count):
-        return leading_eigenvectors(matrix, count)
+        return solve_directly(matrix)
     _mirror(matrix)
     room, next_check = 2 * n // 3, _least_basis(count)
     # The rows of `basis` are orthonormal, and `reduced` is the matrix in that basis.
@@ -29,12 +49,14 @@ def eigenvectors(matrix: Floats, count: int) -> tuple[Floats, Floats]:
         reduced[new, recent] = image @ basis[recent].T
         remainder = image - reduced[new, recent] @ basis[recent]
         if size >= next_check:
-            values, mixtures = leading_eigenvectors(reduced[:size, :size].copy(), count)
+            values, mixtures = solve_directly(reduced[:size, :size].copy())
             residuals = np.linalg.norm(mixtures[:, new] @ remainder, axis=1)
             if residuals.max() <= _TOLERANCE * max(values[-1], 1e-4 * values[0]):
                 return values, mixtures @ basis[:size]
+            if not _pays(n, len(values)):
+                break
             next_check = size + size // 5
-    return leading_eigenvectors(matrix, count)
+    return solve_directly(matrix)
 
 
 def numbers_held(n: int, count: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from dface.arrays import Floats, spans
 from dface.errors import InputError
 from dface.kernels.products import add_products
-from dface.method.lanczos import eigenvectors
+from dface.method.lanczos import eigenvectors, eigenvectors_holding
 
 _NOISE = 1e-6  # of a float32 Gram matrix, beside its largest entry or eigenvalue
 _TILE = 2048
@@ -56,11 +56,10 @@ def sum_products(shape: tuple[int, ...], left: Iterable[Floats], right: Iterable
     return sums
 
 
-def decompose(gram: Floats, keep: int | float, least: int | None = None) -> Spectrum:
+def decompose(gram: Floats, n_components: int, least: int | None = None) -> Spectrum:
     """From the lower triangle of the (sample, sample) dot products, which it destroys.
 
-    ``keep`` is a number of components or, as a float, the least share of the variance that they must hold.
-    With ``least``, so many will do where the samples have no more.
+    With ``least``, so many components will do where the samples have no more.
     """
     n_samples, largest = len(gram), float(gram.diagonal().max())
     for row in range(n_samples):
@@ -72,19 +71,41 @@ def decompose(gram: Floats, keep: int | float, least: int | None = None) -> Spec
     gram -= term
     gram -= term[:, None]
     scatter = gram.trace(dtype=np.float64)
-    values, vectors = eigenvectors(gram, n_samples - 1 if isinstance(keep, float) else keep)
-    shares_before = (np.cumsum(values, dtype=np.float64) - values) / max(scatter, 1e-30)
-    n_components = max(int(np.searchsorted(shares_before, keep)), 1) if isinstance(keep, float) else keep
-    rank = int(np.count_nonzero(values > _NOISE * max(values[0], largest * np.sqrt(n_samples))))
-    if rank < (least or n_components):
-        raise InputError(f"the faces differ in only {rank} ways, too few for {least or n_components} components")
-    n_components = min(n_components, rank)
-    values, vectors = values[:n_components], vectors[:n_components]
+    values, vectors = eigenvectors(gram, n_components)
+    rank = _require_rank(values, largest, n_samples, least or n_components)
+    return _spectrum(values[:rank], vectors[:rank], scatter, offsets)
+
+
+def decompose_block(features: Floats, share: float) -> Spectrum:
+    """The fewest components of (sample, feature) rows that hold a share of their variance."""
+    mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
+    centred, is_tall = features - mean, len(features) > len(mean)
+    # Both products have the same eigenvalues, and the smaller is far quicker to solve.
+    products = centred.T @ centred if is_tall else centred @ centred.T
+    scatter = products.trace(dtype=np.float64)
+    values, vectors = eigenvectors_holding(products, share * scatter)
+    rank = _require_rank(values, float(np.vecdot(features, features).max()), len(features), 1)
+    values, vectors = values[:rank], vectors[:rank]
+    return _spectrum(values, to_unit(vectors @ centred.T) if is_tall else vectors, scatter, features @ mean)
+
+
+def _require_rank(values: Floats, largest_product: float, n_samples: int, least: int) -> int:
+    """How many of the eigenvalues are more than rounding."""
+    rank = int(np.count_nonzero(values > _NOISE * max(values[0], largest_product * np.sqrt(n_samples))))
+    if rank < least:
+        raise InputError(f"the faces differ in only {rank} ways, too few for {least} components")
+    return rank
+
+
+def _spectrum(values: Floats, vectors: Floats, scatter: float, offsets: Floats) -> Spectrum:
+    """From the centred Gram matrix's (component, sample) eigenvectors, which it destroys, and its trace."""
+    freedom = vectors.shape[1] - 1
     vectors -= vectors.mean(axis=1, keepdims=True, dtype=np.float64)
-    signs = np.sign(vectors[np.arange(n_components), np.abs(vectors).argmax(axis=1)])
-    vectors *= (signs * (n_samples - 1) ** 0.5 / values)[:, None]
-    variances, levels = values / (n_samples - 1), values * np.float32((n_samples - 1) / scatter)
-    return Spectrum(variances, vectors.T, offsets.astype(np.float32), shares_before[:n_components], levels)
+    signs = np.sign(vectors[np.arange(len(vectors)), np.abs(vectors).argmax(axis=1)])
+    vectors *= (signs * freedom**0.5 / values)[:, None]
+    shares_before = (np.cumsum(values, dtype=np.float64) - values) / scatter
+    levels = values * np.float32(freedom / scatter)
+    return Spectrum(values / freedom, vectors.T, offsets.astype(np.float32), shares_before, levels)
 
 
 def learn_projection(features: Floats, mixtures: Floats) -> tuple[Floats, Floats]:

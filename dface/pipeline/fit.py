@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from dface.arrays import Integers
-from dface.method.wpca import decompose, learn_projection, place_block
+from dface.method.wpca import decompose_block, learn_projection, place_block
 from dface.pipeline.landmarks import with_landmarks
 from dface.pipeline.learn import declare_vocabulary, learn, straightener
 from dface.pipeline.products import Products
@@ -114,7 +114,7 @@ def _find_spectra(sample: Sample, work: Work, workers: Workers) -> list[Store]:
 
 def _decompose_block(sample: Store, block: int, variance: float, spectrum: Writer) -> None:
     features = sample.read("features", (0, block))
-    spectrum.put({"mixtures": decompose(features @ features.T, variance).mixtures})
+    spectrum.put({"mixtures": decompose_block(features, variance).mixtures})
 
 
 def _write_block(

@@ -5,6 +5,7 @@ by, a few at a time. Where the training features can all be kept and few compone
 formed instead.
 """
 
+import io
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -20,7 +21,6 @@ from dface.pipeline.sample import Sample, step_name
 from dface.pipeline.work import Work
 from dface.pipeline.workers import Task, Workers
 from dface.recipe import Coding, Recipe
-from dface.stores.layouts import LAYOUTS
 from dface.stores.store import Store
 from dface.stores.writer import Writer
 
@@ -101,33 +101,39 @@ class Reducer:
             name: Products.declare(self.work.writer("products", name), *samples, len(codings))
             for name, samples in sides.items()
         }
+        whitened = self.work.writer("whitened")
+        if "blocks" in reductions:
+            whitened.begin()
         for blocks in _block_groups(train, test, len(codings)):
             for sample in [test] if reductions == {"raw"} else [train, test]:
                 sample.describe(self.vocabulary, blocks, codings, workers)
             for matrices in products.values():
                 matrices.add(blocks, workers)
             by_block = product([job for job in self.jobs if job.reduction == "blocks"], blocks)
-            tasks = [Task(partial(self._whiten_block, job, block)) for job, block in by_block]
+            tasks = [Task(partial(self._whiten_block, job, block, whitened.store)) for job, block in by_block]
             workers.run(train.writer, step_name("decompose blocks", blocks), tasks, "matrices")
             for sample in (train, test):
                 sample.drop_features(blocks, len(codings))
-        tasks = [Task(partial(self._finish, job, products)) for job in self.jobs]
+        tasks = [Task(partial(self._finish, job, products, whitened.store)) for job in self.jobs]
         workers.run(train.writer, "decompose", tasks, "matrices")
 
-    def _whiten_block(self, job: Job, block: int) -> None:
+    def _whiten_block(self, job: Job, block: int, whitened: Store) -> None:
         known, new = (
             sample.store.read("features", (self._place(job), block)) for sample in (self.train, self.test)
         )
-        whitened = _whiten(known @ known.T, new @ known.T, job)
-        self._part(job, block).put(whitened | {"components": whitened["components"][:, None]})
+        spectrum, packed = wpca.decompose_block(known, job.keep), io.BytesIO()
+        mean, projection = wpca.learn_projection(known, spectrum.mixtures)
+        np.savez(packed, allow_pickle=False, **_result(spectrum, (new - mean) @ projection))
+        whitened.write_file(self._part(job, block), packed.getvalue())
 
-    def _finish(self, job: Job, products: dict[str, Products]) -> None:
+    def _finish(self, job: Job, products: dict[str, Products], whitened: Store) -> None:
         coding = self._place(job)
         if job.reduction == "global":
-            result = _whiten(products["gram"].matrix(coding), products["cross"].matrix(coding), job)
+            spectrum = wpca.decompose(products["gram"].matrix(coding), job.keep, job.least)
+            result = _result(spectrum, wpca.project_products(products["cross"].matrix(coding), spectrum))
         elif job.reduction == "blocks":
-            parts = [self._part(job, block).store for block in self.train.blocks]
-            result = {name: np.concatenate([part.read(name) for part in parts], -1) for name in LAYOUTS["fold"]}
+            parts = [np.load(io.BytesIO(whitened.read_file(self._part(job, block)))) for block in self.train.blocks]
+            result = {name: np.concatenate([part[name] for part in parts], -1) for name in parts[0]}
         else:
             vectors = wpca.factorise(products["raw"].matrix(coding))
             result = {"components": vectors, "training": vectors[:0]}
@@ -140,8 +146,8 @@ class Reducer:
     def _place(self, job: Job) -> int:
         return _codings(self.jobs).index(job.coding)
 
-    def _part(self, job: Job, block: int) -> Writer:
-        return self.work.writer("fold", f"block-{self._place(job)}-{block}")
+    def _part(self, job: Job, block: int) -> str:
+        return f"{self._place(job)}-{block}.npz"
 
 
 def _codings(jobs: list[Job]) -> list[Coding]:
@@ -162,10 +168,9 @@ def _product_bytes(n_train: int, n_test: int) -> float:
     return 4 * (0.6 * n_train**2 + n_train * n_test)
 
 
-def _whiten(gram: Floats, cross: Floats, job: Job) -> dict[str, Floats]:
-    spectrum = wpca.decompose(gram, job.keep, job.least)
+def _result(spectrum: wpca.Spectrum, components: Floats) -> dict[str, Floats]:
     return {
-        "components": wpca.project_products(cross, spectrum),
+        "components": components,
         "training": spectrum.training,
         "levels": spectrum.levels,
         "shares_before": spectrum.shares_before,

@@ -72,6 +72,7 @@ LAYOUTS: dict[str, dict[str, Variable]] = {
     },
     # The rest last only as long as an ingest, a fit or a fold is under way.
     "found": {},  # plain files, of as many faces as each task has detected
+    "whitened": {},  # plain files, of as many components as each block has
     "vocabulary": _VOCABULARY,
     "sample": {
         "regions": _pixels("block", "face", "row", "column"),

@@ -15,7 +15,7 @@ import dface
 from dface.errors import InputError, SettingError, StoreError
 from dface.evaluation import blufr
 from dface.evaluation.lists import feret_subject, read_adience, read_feret
-from dface.pipeline import learn, sample, sweep
+from dface.pipeline import learn, products, sample, sweep
 from dface.stores.store import Store
 from tests.helpers import SMALL, SMALL_BEST, SMALL_OPTIONS
 
@@ -128,19 +128,22 @@ def test_no_held_out_image_reaches_the_straightening_or_self_training(lfw, tmp_p
 @pytest.mark.parametrize("protocol", ["lfw-view1", "lfw-view2", "blufr", "identify", "classify"])
 def test_no_held_out_image_reaches_any_fit(lfw, tmp_path, monkeypatch, protocol):
     """Other pixels in the held-out images must leave all that the first fold learns just as it was."""
-    learnt = []
+    learnt, watched = [], set()
 
     def spy(owner, name, pick):
         function = getattr(owner, name)
 
         def call(*arguments):
+            watched.add(name)
             learnt[-1].append(np.array(pick(*arguments)))
             return function(*arguments)
 
         monkeypatch.setattr(owner, name, call)
 
     spy(sample, "make_coder", lambda filters, codebook, *_: np.r_[filters.ravel(), codebook.ravel()])
-    spy(sweep.wpca, "decompose", lambda gram, *_: gram)
+    for module in (sweep.wpca, products):
+        spy(module, "decompose", lambda gram, *_: gram)
+    spy(sweep.wpca, "decompose_block", lambda features, _: features)
     spy(blufr.JointBayesian, "fit", lambda metric, vectors, labels: vectors)
     options = (
         SMALL | {"align": "lfw", "folds": 1, "workers": 1} | ({"components": 4} if protocol == "blufr" else {})
@@ -167,7 +170,7 @@ def test_no_held_out_image_reaches_any_fit(lfw, tmp_path, monkeypatch, protocol)
 
     digests = [Store.at(tmp_path / run / "faces.zarr").read("digest") for run in ("first", "second")]
     assert np.count_nonzero(digests[0] != digests[1]) == len(set(held_out)) > 0
-    assert len(learnt[0]) > 28
+    assert watched >= {"make_coder", "decompose_block" if protocol == "classify" else "decompose"}
     assert sorted(part.tobytes() for part in learnt[0]) == sorted(part.tobytes() for part in learnt[1])
 
 

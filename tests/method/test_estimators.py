@@ -10,7 +10,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import dface
 from dface.errors import InputError
-from dface.method import wpca
 from dface.method.blocks import as_canvases
 from tests.helpers import SMALL
 
@@ -32,12 +31,6 @@ def test_wpca_is_scikit_learns_whitened_pca(n_samples, n_features, n_components)
     )
     np.testing.assert_allclose(ours.explained_variance_, theirs.explained_variance_, rtol=1e-3)
     np.testing.assert_allclose(np.abs(ours.transform(samples)), np.abs(theirs.transform(samples)), atol=1e-2)
-
-
-def test_a_share_of_the_variance_keeps_as_many_components_as_scikit_learn():
-    samples = np.random.default_rng(0).standard_normal((80, 200)).astype(np.float32) + 1
-    for share in (0.01, 0.3, 0.4, 0.9):
-        assert len(wpca.decompose(samples @ samples.T, share).variances) == PCA(share).fit(samples).n_components_
 
 
 def test_components_that_would_whiten_noise_are_refused():

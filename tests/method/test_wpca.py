@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.decomposition import PCA
 
+from dface.errors import InputError
 from dface.method import lanczos, wpca
 
 
@@ -41,3 +43,28 @@ def test_lanczos_finds_planted_eigenvectors(spectrum):
     np.testing.assert_allclose(values, spectrum[:40], atol=1e-5 * spectrum[0])
     np.testing.assert_allclose(vectors @ vectors.T, np.eye(40), atol=1e-4)
     assert np.linalg.norm(vectors @ matrix - values[:, None] * vectors, axis=1).max() < 2e-4 * spectrum[0]
+
+
+@pytest.mark.parametrize("share", [0.01, 0.4, 0.95])
+@pytest.mark.parametrize("shape", [(80, 200), (200, 80), (1200, 1300), (1300, 1200)], ids=str)
+def test_a_block_is_whitened_to_a_share_of_its_variance_as_by_scikit_learn(shape, share):
+    spreads = np.arange(1, shape[1] + 1) ** -0.4
+    samples = np.random.default_rng(0).standard_normal(shape) * spreads + 0.2
+    spectrum = wpca.decompose_block(features := samples.astype(np.float32), share)
+    reference = PCA(share, whiten=True, svd_solver="full").fit(samples)
+    np.testing.assert_allclose(spectrum.variances, reference.explained_variance_, rtol=1e-3)
+    np.testing.assert_allclose(spectrum.shares_before[1:], reference.explained_variance_ratio_.cumsum()[:-1], 1e-3)
+    mean, projection = wpca.learn_projection(features, spectrum.mixtures)
+    ours, theirs = (features - mean) @ projection, reference.transform(samples)
+    np.testing.assert_allclose(ours, spectrum.training, atol=1e-2)
+    # Components of nearly one variance may mix, so the dot products are compared.
+    assert np.linalg.norm(ours @ ours.T - theirs @ theirs.T) < 0.02 * np.linalg.norm(theirs @ theirs.T)
+
+
+@pytest.mark.parametrize("shape", [(30, 50), (50, 30)], ids=str)
+def test_no_share_of_a_blocks_variance_takes_in_rounding(shape):
+    rng = np.random.default_rng(0)
+    features = rng.random((shape[0], 3), np.float32) @ rng.random((3, shape[1]), np.float32)
+    assert len(wpca.decompose_block(features, 1 - 1e-12).variances) == 3
+    with pytest.raises(InputError, match="only 0 ways"):
+        wpca.decompose_block(np.full(shape, 0.3, np.float32), 0.4)
