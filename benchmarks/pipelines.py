@@ -83,7 +83,8 @@ class PatternPipeline:
     def _on_grid(self, canvases: Pixels) -> Iterator[Pixels]:
         recipe, corners = self.recipe, np.array(grid(self.recipe))
         top, left = corners[0] - recipe.margin
-        codes = self._codes([view for face in canvases[:, top:-top, left:-left] for view in (face, face[:, ::-1])])
+        faces = canvases[:, top:-top, left:-left]
+        codes = self._codes([view for face in faces for view in (face, face[:, ::-1])[: recipe.n_views]])
         for row, column in corners - (top, left):
             yield codes[:, row : row + recipe.block_height, column : column + recipe.block_width]
 

@@ -63,9 +63,6 @@ def _of_gallery(bench: Bench, cluster: LocalCluster, size: int) -> Iterator[Row]
     yield from each("`search --all`", peer, "search", [store], {"all": True, "out": out}, erase(out))
     peer = script("`DBSCAN`", scripts.group, gallery, bench.work / "peer.npy")
     yield from each("`group`", peer, "group", [out], {}, copy)
-    if size == 100:
-        options = {"images": bench.images(size), "out": out, "align": "crop", "preset": "fast"}
-        yield from each("`evaluate identify`, `fast`", Peer(), "evaluate", ["identify"], options, erase(out))
 
 
 def measure(bench: Bench) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """What a user would write in dface's place. Each imports only what it needs, since it is timed as a command too."""
 
+import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -49,6 +50,53 @@ def group(gallery: str, out: str) -> None:
     from sklearn.cluster import DBSCAN
 
     np.save(out, DBSCAN(0.6, min_samples=1, metric="cosine").fit_predict(np.load(f"{gallery}.npy")))
+
+
+def identify(manifest: str, out: str) -> None:
+    import pandas as pd
+    from sklearn.decomposition import PCA
+    from sklearn.preprocessing import normalize
+
+    faces = pd.read_csv(manifest)
+    subjects, is_enrolled = faces["subject"].to_numpy(), faces["set"].eq("gallery").to_numpy()
+    features = _patterns(faces["path"].tolist(), flip=True).reshape(len(faces), 2, -1)
+    pca = PCA(min(is_enrolled.sum() - 1, 900), whiten=True, random_state=0).fit(features[is_enrolled, 0])
+    vectors = normalize(pca.transform(features[:, 0])) + normalize(pca.transform(features[:, 1]))
+    found = subjects[is_enrolled][(vectors[~is_enrolled] @ vectors[is_enrolled].T).argmax(axis=1)]
+    Path(out).write_text(json.dumps({"rank1": np.mean(found == subjects[~is_enrolled])}))
+
+
+def classify(manifest: str, out: str) -> None:
+    import pandas as pd
+    from sklearn.decomposition import PCA
+    from sklearn.preprocessing import normalize
+    from sklearn.svm import LinearSVC
+
+    faces, rng, accuracies = pd.read_csv(manifest), np.random.default_rng(0), []
+    blocks, labels = _patterns(faces["path"].tolist(), flip=False)[:, 0].swapaxes(0, 1), faces["decade"]
+    for _, tested in faces.groupby("fold"):
+        train, test = faces.index.difference(tested.index), tested.index
+        sample = rng.permutation(train)[:2000]
+        # Through the covariance where that is the smaller matrix, which `PCA` would not choose itself.
+        pca = PCA(0.4, whiten=True, svd_solver="covariance_eigh" if len(sample) > blocks.shape[2] else "full")
+        vectors = normalize(np.hstack([pca.fit(block[sample]).transform(block) for block in blocks]))
+        accuracies.append(LinearSVC().fit(vectors[train], labels[train]).score(vectors[test], labels[test]))
+    Path(out).write_text(json.dumps({"accuracy": np.mean(accuracies)}))
+
+
+def _patterns(files: list[str], flip: bool) -> np.ndarray:
+    """The roots of the (face, view, block, word) histograms. LBP learns nothing, so they serve every fold."""
+    from benchmarks.pipelines import PatternPipeline
+    from dface.recipe import make_recipe
+
+    pipeline = PatternPipeline(make_recipe("lbp", flip=flip))
+
+    def describe(start: int) -> np.ndarray:
+        canvases = np.array([_read_crop(file) for file in files[start : start + 50]])
+        return np.sqrt(np.stack(list(pipeline.histograms(canvases)), axis=2))
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.concatenate(list(pool.map(describe, range(0, len(files), 50))))
 
 
 def _read_crop(file: Path | str) -> np.ndarray:

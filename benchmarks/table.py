@@ -18,6 +18,7 @@ TABLED = (
     "encode",
     "cluster",
     "queries",
+    "evaluation",
 )
 INTERFACES = ("Python", "command", "cluster")
 
