@@ -5,6 +5,7 @@ face as it is, the regression tells how far that lies from the usual. Undoing th
 which the next round learns a finer correction.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -60,7 +61,8 @@ def straighten(canvases: Pixels, straightening: Floats) -> Pixels:
 
     blurred, moves = _blur(canvases), np.zeros((len(canvases), _N_MOVES), np.float32)
     for weights in straightening:
-        moves += _cues(blurred, moves) @ weights[:-1] + weights[-1]
+        # Each product is of one face. BLAS rounds by the size of a batch, and whole grey levels would amplify that.
+        moves += np.vecmat(_cues(blurred, moves), weights[:-1]) + weights[-1]
     return _by_batch(list(canvases), moves, partial(_warp, where=np.s_[:, :], interpolation=cv2.INTER_CUBIC))
 
 
@@ -94,13 +96,13 @@ def _cues(blurred: list[Pixels], moves: Floats) -> Floats:
         faces = _warp(images, some_moves, _SEEN, cv2.INTER_LINEAR).astype(np.float32)
         slopes = np.stack([faces[:, 1:-1, 2:] - faces[:, 1:-1, :-2], faces[:, 2:, 1:-1] - faces[:, :-2, 1:-1]])
         slopes /= np.sqrt(np.sqrt(slopes[0] ** 2 + slopes[1] ** 2) + 1)
-        along = np.maximum(np.tensordot(_DIRECTIONS, slopes, axes=1), 0)
+        _, n_faces, height, width = slopes.shape
+        along = np.maximum(_DIRECTIONS @ slopes.reshape(2, n_faces, height * width).swapaxes(0, 1), 0)
         down, across = (
-            np.eye(size // _CELL, dtype=np.float32).repeat(_CELL, 0) / _CELL for size in along.shape[2:]
+            np.eye(size // _CELL, dtype=np.float32).repeat(_CELL, 0) / _CELL for size in (height, width)
         )
-        cells = down.T @ np.tensordot(along, across, axes=1)
-        return np.hstack(cells / (np.linalg.norm(cells, axis=0) + 0.5)).reshape(
-            len(faces), len(cells) * cells.shape[2] * cells.shape[3]
-        )
+        cells = down.T @ (along.reshape(n_faces, len(_DIRECTIONS), height, width) @ across)
+        cells /= np.linalg.norm(cells, axis=1, keepdims=True) + 0.5
+        return np.asarray(cells.reshape(n_faces, math.prod(cells.shape[1:])))
 
     return _by_batch(blurred, moves, edges)

@@ -75,6 +75,14 @@ def test_the_papers_grid_is_the_default():
     assert grid(dface.Recipe()) == [(15 + 20 * row, 32 + 18 * column) for row in range(7) for column in range(4)]
 
 
+def test_a_face_is_straightened_alike_in_any_batch(synthetic):
+    canvases = as_canvases(synthetic.images)
+    weights = learn_straightening(canvases[:8], seed=0)
+    for size in (1, 7):
+        parts = [straighten(canvases[start : start + size], weights) for start in range(0, len(canvases), size)]
+        np.testing.assert_array_equal(np.concatenate(parts), straighten(canvases, weights))
+
+
 def test_straightening_undoes_planted_shifts(synthetic):
     canvases = as_canvases(synthetic.images)
     weights = learn_straightening(canvases, seed=0)
