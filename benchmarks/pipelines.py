@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import cv2
 import faiss
@@ -12,15 +11,14 @@ import numpy as np
 import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import threadpool_limits
+lazy from skimage.feature import local_binary_pattern
 
 from dface.arrays import Floats, Pixels
 from dface.method import pyramid
 from dface.method.blocks import cut_regions, grid
 from dface.method.subspace import reduce_filters
 from dface.recipe import LBP_CELLS, LBP_CODES, Recipe
-
-if TYPE_CHECKING:  # it would load Numba, at the peer's cost
-    from dface.method.encoder import Encoder
+lazy from dface.method.encoder import Encoder
 
 _VARIABLES = ("filters", "codebook", "mean", "projection")
 
@@ -54,7 +52,7 @@ class FaissPipeline:
         shares = np.exp(-self.coding.beta * np.sqrt(np.maximum(squares, 0)))
         return shares / shares.sum(axis=1, keepdims=True)
 
-    def _smoothing(self, index: faiss.Index, words: Floats) -> "scipy.sparse.csr_array":
+    def _smoothing(self, index: faiss.Index, words: Floats) -> scipy.sparse.csr_array:
         squares, nearest = index.search(words, self.coding.neighbors)
         starts = np.arange(len(words) + 1) * self.coding.neighbors
         return scipy.sparse.csr_array((self._shares(squares).ravel(), nearest.ravel(), starts))
@@ -75,8 +73,6 @@ class PatternPipeline:
             yield counts.astype(np.float32).reshape(len(canvases), self.recipe.n_views, -1)
 
     def _codes(self, images: list[Pixels]) -> Pixels:
-        from skimage.feature import local_binary_pattern
-
         radius = self.recipe.patch_size // 2
         return np.array([local_binary_pattern(image, 8, radius, "nri_uniform") for image in images], np.uint8)
 
@@ -97,7 +93,7 @@ class PatternPipeline:
                 yield codes[:, row : row + side, column : column + side]
 
 
-def save(encoder: "Encoder", folder: Path) -> None:
+def save(encoder: Encoder, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     (folder / "recipe.json").write_text(encoder.recipe.model_dump_json())
     for name in _VARIABLES:

@@ -36,7 +36,7 @@ class Setting(NamedTuple):
         faces = dface.ingest(self.data / folder, store.path, align=align, workers=self.workers)
         return store, pd.DataFrame({name: faces[name].values.tolist() for name in ("name", "subject")})
 
-    def is_training(self, subjects: "pd.Series[str]") -> "pd.Series[bool]":
+    def is_training(self, subjects: pd.Series[str]) -> pd.Series[bool]:
         [names] = read_lfw_people(find_list(self.data / "lists", "peopleDevTrain.txt"))
         return subjects.isin({name.partition("/")[0] for name in names})
 
@@ -105,7 +105,7 @@ def _runs(setting: Setting) -> Results:
     )
 
 
-def _judge_groups(grouped: xr.Dataset, subjects: "pd.Series[str]") -> dict[str, Any]:
+def _judge_groups(grouped: xr.Dataset, subjects: pd.Series[str]) -> dict[str, Any]:
     subjects = subjects[grouped["name"].values.tolist()]
     (_, wrong), (missed, right) = pair_confusion_matrix(subjects, grouped["likely_person"].values)
     return _judge(grouped["descriptor"].values, subjects) | {

@@ -3,9 +3,10 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
+lazy import xarray as xr
 
 import dface
 from dface.cli import options as o
@@ -13,9 +14,6 @@ from dface.cli.output import pair_records, show, show_estimate
 from dface.cli.search import search
 from dface.errors import DfaceError
 from dface.recipe import AlignmentName
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -306,7 +304,7 @@ def info(store: Annotated[str, Argument(help="A store of any kind.")], as_json: 
     show(dface.info(store), as_json, ("calibration",))
 
 
-def _conclude(estimate: "xr.Dataset | None", store: str, as_json: bool) -> None:
+def _conclude(estimate: xr.Dataset | None, store: str, as_json: bool) -> None:
     if estimate is None:
         show(dface.info(store), as_json, _DETAILS)
         return

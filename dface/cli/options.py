@@ -7,6 +7,7 @@ from typer import Option
 
 from dface.errors import SettingError
 from dface.recipe import LIST_KEYS, PRESETS, AlignmentName, WhichFaces, refuse_unknown
+lazy from dface.pipeline.cluster import connect
 
 _RECIPE, _WORK = "Recipe", "Where the work runs"
 ALIGN_HELP = (
@@ -74,6 +75,4 @@ def cluster(workers: int | None, address: str | None, file: str | None) -> Abstr
         raise SettingError("give only one of --workers, --scheduler and --scheduler-file")
     if address is None and file is None:
         return nullcontext()
-    from dface.pipeline.cluster import connect
-
     return connect(address, file)

@@ -4,14 +4,12 @@ import json
 import math
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
 from rich.filesize import decimal
 from rich.table import Table
-
-if TYPE_CHECKING:
-    import xarray as xr
+lazy import xarray as xr
 
 
 def show(result: Mapping[str, Any], as_json: bool, hide: tuple[str, ...] = ()) -> None:
@@ -34,7 +32,7 @@ def show(result: Mapping[str, Any], as_json: bool, hide: tuple[str, ...] = ()) -
         print(*(as_text(pair[key]) for key in ("score", "fmr", "a", "b")), sep="\t")
 
 
-def show_estimate(estimate: "xr.Dataset", as_json: bool) -> None:
+def show_estimate(estimate: xr.Dataset, as_json: bool) -> None:
     stages = estimate.to_dataframe().to_dict("index")
     if as_json:
         print(json.dumps(estimate.attrs | {"stages": stages}))
@@ -48,7 +46,7 @@ def show_estimate(estimate: "xr.Dataset", as_json: bool) -> None:
     Console().print(table)
 
 
-def pair_records(scored: "xr.Dataset") -> list[dict[str, Any]]:
+def pair_records(scored: xr.Dataset) -> list[dict[str, Any]]:
     rows = zip(*(scored[name].values.tolist() for name in ("a", "b", "score", "fmr")), strict=True)
     return [{"a": a, "b": b, "score": number(score), "fmr": number(rate)} for a, b, score, rate in rows]
 

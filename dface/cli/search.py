@@ -1,7 +1,7 @@
 """The search command."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,9 +10,10 @@ from dface.cli import options as o
 from dface.cli.output import as_text, number, show
 from dface.errors import SettingError
 from dface.recipe import AlignmentName
-
-if TYPE_CHECKING:
-    from dface.pipeline.search import Found
+lazy from dface.pipeline.search import Found, find_matches, search_all
+lazy from dface.pipeline.workers import Workers
+lazy from dface.stores.pages import check_page
+lazy from dface.stores.store import Store
 
 
 def search(
@@ -35,11 +36,6 @@ def search(
     quiet: o.Quiet = False,
 ) -> None:
     """Find the most similar faces, exactly."""
-    from dface.pipeline.search import find_matches, search_all
-    from dface.pipeline.workers import Workers
-    from dface.stores.pages import check_page
-    from dface.stores.store import Store
-
     if html is not None:
         check_page(Store.at(html))
     with o.cluster(workers, scheduler, scheduler_file):
@@ -60,7 +56,7 @@ def search(
         dface.plot.hits_page(found.dataset(), html)
 
 
-def _show_results(found: "Found", as_json: bool) -> None:
+def _show_results(found: Found, as_json: bool) -> None:
     results: list[dict[str, Any]] = []
     for query, reason, *ranked in zip(
         found.queries, found.reasons, found.names, found.scores, found.rates, strict=True

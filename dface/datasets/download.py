@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+lazy import pooch  # It brings an HTTP library, which nothing else here needs.
+
 from dface.errors import DfaceError
 
 DISTRIBUTORS = {
@@ -106,14 +108,10 @@ def fetch_lfw(
 
 
 def _home(folder: str | PathLike[str] | None) -> Path:
-    import pooch  # It brings an HTTP library, which nothing else here needs.
-
     return Path(pooch.os_cache("dface") if folder is None else folder).expanduser()
 
 
 def _download(file: RemoteFile, into: Path) -> Path:
-    import pooch
-
     try:
         return Path(pooch.retrieve(file.url, f"sha256:{file.sha256}", file.name, into))
     except (OSError, ValueError) as error:  # pooch reports a wrong checksum as a ValueError.

@@ -142,7 +142,7 @@ class _Mouth:
 def _head_shapes(rng: Generator, skin: float, hair: float) -> Iterator[tuple[Floats, float]]:
     """The outlines and tones of the hair, shoulders, neck, ears and face, from the back to the front."""
     width, chin, crown = rng.uniform(46, 55), rng.uniform(73, 85), rng.uniform(70, 80)
-    volume, hair_end = rng.uniform(5, 14), rng.choice([0, 0, 15, 60, 95])
+    volume, hair_end = rng.uniform(5, 14), int(rng.choice([0, 0, 15, 60, 95]))
     top = _dome(-10, width + volume, 10 - crown - volume, squareness=2.2)
     yield _between(top, _dome(hair_end, width + volume - 3, 12, squareness=3)), hair
     yield _oval(0, 165, 105, 68), rng.uniform(50, 200)

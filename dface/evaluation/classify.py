@@ -41,7 +41,7 @@ class Classify(Protocol):
         # The SVM learns from every training face, so those are described too.
         return [Fold(number, train, faces.index.to_numpy()) for number, train in enumerate(trains)]
 
-    def _split(self) -> "pd.Series[int]":
+    def _split(self) -> pd.Series[int]:
         labels, subjects = self._faces[self._label], self._faces["subject"]
         if labels.value_counts().max() < _FOLDS:
             raise InputError(f"{_FOLDS} folds need a value of {self._label!r} that {_FOLDS} faces have")

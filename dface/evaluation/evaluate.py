@@ -41,7 +41,7 @@ PROTOCOLS: dict[str, type[Protocol]] = {
     "classify": Classify,
 }
 
-Describer = Callable[[Fold], Iterator[Described]]
+type Describer = Callable[[Fold], Iterator[Described]]
 
 
 def evaluate(

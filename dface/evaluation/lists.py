@@ -214,7 +214,7 @@ def _blufr(fields: dict[str, Any]) -> Blufr:
 
     if len({fields[field].size for field in _BLUFR_INDEX_FIELDS}) > 1:
         raise ValueError(f"{', '.join(_BLUFR_INDEX_FIELDS)} differ in their number of trials")
-    trials = list(map(Trial, *map(rows, _BLUFR_INDEX_FIELDS)))
+    trials = list(map(Trial, *map(rows, _BLUFR_INDEX_FIELDS), strict=True))
     return Blufr([f"{file.rpartition('_')[0]}/{file}" for file in files], labels, trials)
 
 

@@ -15,7 +15,7 @@ from dface.method.wpca import to_unit
 from dface.pipeline.sweep import Described
 from dface.stores.store import Store
 
-Embeddings = Mapping[str, Any] | pd.DataFrame | xr.DataArray
+type Embeddings = Mapping[str, Any] | pd.DataFrame | xr.DataArray
 _BATCH = 1024
 
 

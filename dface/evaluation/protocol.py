@@ -13,7 +13,7 @@ from dface.errors import SettingError
 from dface.pipeline.sweep import Described
 
 # A metric is a number, or a series whose index is named for its dimension, such as `far` or `fold`.
-Metrics = dict[str, Any]
+type Metrics = dict[str, Any]
 
 
 class Fold(NamedTuple):

@@ -91,7 +91,7 @@ def decode(content: bytes, mode: Literal["L", "RGB"], longest: float = math.inf)
             if re.match(signature, content, re.DOTALL):
                 raise ImageError(f"the {kind} format is not supported") from None
         raise ImageError(_DAMAGED if SIGNATURE.match(content) else "not an image in a supported format") from None
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError, Image.DecompressionBombWarning:
         raise ImageError(_TOO_LARGE) from None
     except MemoryError:
         raise

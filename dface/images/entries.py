@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from dface.images.files import RAW_BYTE
 
-Row = tuple[str, str, str, str]
+type Row = tuple[str, str, str, str]
 COLUMNS = ("name", "file", "stamp", "subject")
 
 MAX_BYTES = 256_000_000

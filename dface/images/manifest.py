@@ -77,7 +77,7 @@ def _join_url(folder: str, name: str) -> str:
     return folder.removesuffix(slash + path) + posixpath.normpath(posixpath.join("/", path, name))
 
 
-def _refuse_repeats(table: Table, names: "pd.Series[str]") -> None:
+def _refuse_repeats(table: Table, names: pd.Series[str]) -> None:
     if (repeated := names.duplicated()).any():
         name = names[repeated].iloc[0]
         first, second = table.cells.index[names.eq(name)][:2]

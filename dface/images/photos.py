@@ -110,7 +110,7 @@ def _look(pixels: Pixels, candidate: Detection, weights: bytes, mirrors: list[bo
         if not (near := list(filter(expected.overlaps, found))):
             return None
         sightings.append(min(near, key=lambda face: float(np.hypot(*face.centre - expected.centre))))
-    return Detection(*(np.mean(part, axis=0) for part in zip(*sightings, strict=True))).moved(invert(to_view))
+    return Detection._make(np.mean(part, axis=0) for part in zip(*sightings, strict=True)).moved(invert(to_view))
 
 
 def _unmirror(face: Detection) -> Detection:

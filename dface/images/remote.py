@@ -15,7 +15,7 @@ from dface.images.entries import Entry, Row
 from dface.images.files import has_image_suffix, in_order, is_clutter
 from dface.tables.places import public, reading, without_query
 
-Details = Mapping[str, Any]
+type Details = Mapping[str, Any]
 
 # What file systems call a file's version, best first.
 _VERSIONS = ("ETag", "etag", "mtime", "LastModified", "last_modified", "Last-Modified", "modify", "created")

@@ -23,11 +23,11 @@ class Detection(NamedTuple):
     landmarks: Floats  # (5, 2): the eyes, the nose and the corners of the mouth, the image's left one first
     confidence: float
 
-    def moved(self, similarity: Floats) -> "Detection":
+    def moved(self, similarity: Floats) -> Detection:
         size = self.size * scale_of(similarity)
         return Detection(move(self.centre, similarity), size, move(self.landmarks, similarity), self.confidence)
 
-    def overlaps(self, other: "Detection") -> bool:
+    def overlaps(self, other: Detection) -> bool:
         """Return whether half of the smaller box lies within the larger."""
         shared = _shared_area(self.centre - other.centre, self.size, other.size)
         return bool(shared > min(self.size.prod(), other.size.prod()) / 2)

@@ -3,11 +3,9 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can do without reference counts, which cost more than a short loop.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -16,7 +14,7 @@ _SOURCES = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.g
 _SOURCES_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:8]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop that Python calls. It runs without the GIL, and is cached on disk where that can be."""
     # Numba watches only the kernel's own file. Its cache files go by this name, so any edit renews them.
     function.__qualname__ += f"_{_SOURCES_DIGEST}"
@@ -26,7 +24,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a part of a kernel into its callers."""
     options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
     return cast(Function, numba.njit(**options)(function))

@@ -41,7 +41,7 @@ class Neighbors(NamedTuple):
     words: Integers
     distances: Floats
 
-    def in_order(self) -> "Neighbors":
+    def in_order(self) -> Neighbors:
         order = np.argsort(self.distances, axis=1)
         return Neighbors(np.take_along_axis(self.words, order, 1), np.take_along_axis(self.distances, order, 1))
 

@@ -7,7 +7,7 @@ were flat, and nothing checks them.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -18,7 +18,7 @@ from numba.extending import overload
 
 from dface.kernels.lowering import INT32, Emitter, VectorType, emits, name_type, operation
 
-Vector: TypeAlias = Any
+type Vector = Any
 
 _CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]  # NUMBA_CPU_FEATURES
 FEATURES = (get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES).split(",")

@@ -72,7 +72,7 @@ class ResidualCoder:
         return sums.reshape(len(codings), len(regions), math.prod(self._shape))
 
 
-Coder = BlockCoder | ResidualCoder | PatternCoder
+type Coder = BlockCoder | ResidualCoder | PatternCoder
 
 
 def make_coder(filters: Floats, codebook: Floats, recipe: Recipe, block: int) -> Coder:
@@ -102,4 +102,4 @@ def hellinger(histograms: Floats, n_blocks: int) -> Floats:
     All blocks hold the same mass, so none needs the others to be normalised.
     """
     shares = histograms / (histograms.sum(axis=-1, keepdims=True) * np.float32(n_blocks))
-    return np.sqrt(shares, out=shares)  # type: ignore[no-any-return]
+    return np.sqrt(shares, out=shares)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,8 +24,6 @@ from dface.method.straightening import MAX_FACES, learn_straightening
 from dface.method.vocabulary import Vocabulary, learn_vocabulary
 from dface.recipe import Recipe, RecipeSource, make_recipe
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 _CHUNK = 64
 
 
@@ -96,7 +94,8 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         filters, codebook = map(np.stack, zip(*vocabularies, strict=True))
 
         def assemble(mixtures: list[Floats]) -> Encoder:
-            mean, projection = map(np.stack, zip(*map(wpca.learn_projection, features, mixtures), strict=True))
+            learnt = map(wpca.learn_projection, features, mixtures, strict=True)
+            mean, projection = map(np.stack, zip(*learnt, strict=True))
             shape = len(blocks), *recipe.histogram_shape
             projection = projection.reshape(*shape, projection.shape[-1])
             return Encoder(recipe, filters, codebook, mean.reshape(shape), projection, straightening)
@@ -128,7 +127,7 @@ class FaceDescriptor(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _n_threads(self) -> int | None:
         return os.cpu_count() if self.n_jobs in (None, -1) else self.n_jobs
 
-    def _map(self, function: Callable[[Job], Result], jobs: Sequence[Job], unit: str) -> list[Result]:
+    def _map[Job, Result](self, function: Callable[[Job], Result], jobs: Sequence[Job], unit: str) -> list[Result]:
         if len(jobs) == 1:
             return [function(jobs[0])]
         with threadpool_limits(1), ThreadPoolExecutor(self._n_threads) as pool:

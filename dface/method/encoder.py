@@ -81,4 +81,4 @@ class Encoder:
 
 def flip_free(views: Floats) -> Floats:
     """One vector a face, such that a dot product is the mean similarity of all pairs of views."""
-    return views.mean(axis=1)  # type: ignore[no-any-return]
+    return views.mean(axis=1)

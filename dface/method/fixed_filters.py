@@ -4,6 +4,8 @@ from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+lazy from scipy.ndimage import gaussian_filter
+lazy from sklearn.datasets import load_sample_images
 
 from dface.arrays import Floats, Pixels
 
@@ -22,8 +24,6 @@ def ring_weights(radius: float, count: int, size: int) -> Floats:
 
 def ring_filters(size: int) -> Floats:
     """LE's (filter, pixel) filters: a difference of Gaussians, read at the centre and on two rings."""
-    from scipy.ndimage import gaussian_filter
-
     points = np.concatenate([ring_weights(radius, max(8 * radius, 1), size) for radius in range(3)])
     narrow, wide = (gaussian_filter(points, blur, axes=(1, 2)) for blur in _LE_BLURS)
     return np.reshape(narrow - wide, (len(points), -1))
@@ -37,6 +37,4 @@ def natural_patches(count: int, size: int, rng: np.random.Generator) -> Pixels:
 
 @cache
 def _photographs() -> Pixels:
-    from sklearn.datasets import load_sample_images
-
     return np.rint(np.stack(load_sample_images().images) @ [0.299, 0.587, 0.114]).astype(np.uint8)  # type: ignore[no-any-return]

@@ -52,7 +52,8 @@ class Grouper:
         strengths = deviations[:, :_LINKS_A_FACE] - caution * (crowding[:, None] + crowding[others]) / 2
         bar += max(np.log(self.n_faces / _USUAL_GALLERY), 0) / np.log(_THINNING)
         faces, ranks = np.nonzero(strengths > bar)
-        return np.column_stack([faces, others[faces, ranks]])[np.argsort(-strengths[faces, ranks], kind="stable")]
+        strongest_first: Integers = np.argsort(-strengths[faces, ranks], kind="stable")
+        return np.column_stack([faces, others[faces, ranks]]).take(strongest_first, axis=0)
 
     def join(self, vectors: Floats, links: Integers) -> Integers:
         """For each face, the row of one face of its group. A link joins two groups if they are alike as wholes."""

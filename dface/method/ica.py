@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import scipy  # loads its packages when they are first used
+lazy from sklearn.exceptions import ConvergenceWarning  # slow to import, and seldom needed
 
 from dface.arrays import Floats
 from dface.errors import InputError
@@ -89,6 +90,4 @@ def _orthonormal(matrix: Floats) -> Floats:
 
 
 def _warn_unconverged(solver: str, iterations: int) -> None:
-    from sklearn.exceptions import ConvergenceWarning  # slow to import, and seldom needed
-
     warnings.warn(f"{solver} did not converge in {iterations} iterations", ConvergenceWarning, stacklevel=3)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import combinations_with_replacement
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,7 @@ from dface.arrays import Floats, Integers, spans
 from dface.errors import InputError, SettingError
 from dface.method.metrics import each_pair, require_finite
 
-Similarity: TypeAlias = Callable[[slice, slice], Floats]
+type Similarity = Callable[[slice, slice], Floats]
 
 # Scores in a tile: enough for an efficient matrix product, and few enough to stay near the cache.
 TILE_SCORES = 2**20
@@ -160,7 +160,7 @@ class _Largest:
         # Pruning only once the store has doubled keeps the whole selection linear.
         if sum(map(len, self._parts)) >= 2 * self._count:
             self._parts = [self.values()]
-            self._floor = self._parts[0].min()
+            self._floor = float(self._parts[0].min())
 
     def values(self) -> Floats:
         scores = np.concatenate(self._parts)

@@ -29,7 +29,7 @@ class PatternCoder:
         counts = np.zeros((len(regions), self._cells, self._cells, LBP_CODES), np.float32)
         taps, codes = (
             self._tap_rows * regions.shape[2] + self._tap_columns,
-            np.empty(np.prod(regions.shape[1:]), np.uint8),
+            np.empty(regions.shape[1] * regions.shape[2], np.uint8),
         )
         count_patterns(np.ascontiguousarray(regions), self._size // 2, taps, self._weights, _BINS, codes, counts)
         return counts.reshape(len(codings), len(regions), self._cells**2 * LBP_CODES)

@@ -5,14 +5,13 @@ parting the gallery gives the same result.
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dface.arrays import Floats, Integers
-
-if TYPE_CHECKING:
-    from dface.kernels.sketches import Sketch
+lazy from dface.kernels.sketches import Sketch, sketch_faces
+lazy from dface.kernels.top import top_products
 
 _FEW_QUERIES = 4  # up to here NumPy is as quick as making sketches, and Numba need not be loaded
 
@@ -27,7 +26,7 @@ class Matches(NamedTuple):
     def blank(cls, n_queries: int, top: int) -> Self:
         return cls(np.full((n_queries, top), np.nan, np.float32), np.full((n_queries, top), -1, np.int64))
 
-    def merge(self, other: Self) -> "Matches":
+    def merge(self, other: Self) -> Matches:
         """As many ranks as this has, from its own and those of another part of the gallery."""
         return _best(np.hstack([self.scores, other.scores]), np.hstack([self.rows, other.rows]), self.rows.shape[1])
 
@@ -47,17 +46,13 @@ def best_matches(
     """
     if len(queries) <= _FEW_QUERIES:
         return _others(*_contenders(queries, blocks, top + 1), own_rows, first_row, top)
-    from dface.kernels.sketches import sketch_faces
-
     return best_of_sketches(queries, own_rows, map(sketch_faces, blocks), first_row, top)
 
 
 def best_of_sketches(
-    queries: Floats, own_rows: Integers, blocks: Iterable["Sketch"], first_row: int, top: int
+    queries: Floats, own_rows: Integers, blocks: Iterable[Sketch], first_row: int, top: int
 ) -> Matches:
     """`best_matches`, for faces that are searched so often that their sketches are kept."""
-    from dface.kernels.top import top_products
-
     return _others(*top_products(queries, blocks, top + 1), own_rows, first_row, top)
 
 

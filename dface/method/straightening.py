@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+lazy import cv2  # slow to import, and most recipes do without
 
 from dface.arrays import Array, Floats, Pixels, spans
 from dface.recipe import CANVAS
@@ -35,7 +36,7 @@ def _bumps(length: int, count: int) -> Floats:
 
 _KNOTS = 5, 4  # a warp is an (x, y) move of each
 _N_MOVES = 2 * _KNOTS[0] * _KNOTS[1]
-_ROWS, _COLUMNS = map(_bumps, CANVAS, _KNOTS)
+_ROWS, _COLUMNS = map(_bumps, CANVAS, _KNOTS, strict=True)
 
 
 def learn_straightening(canvases: Pixels, seed: int) -> Floats:
@@ -57,8 +58,6 @@ def learn_straightening(canvases: Pixels, seed: int) -> Floats:
 
 
 def straighten(canvases: Pixels, straightening: Floats) -> Pixels:
-    import cv2  # slow to import, and most recipes do without
-
     blurred, moves = _blur(canvases), np.zeros((len(canvases), _N_MOVES), np.float32)
     for weights in straightening:
         # Each product is of one face. BLAS rounds by the size of a batch, and whole grey levels would amplify that.
@@ -67,8 +66,6 @@ def straighten(canvases: Pixels, straightening: Floats) -> Pixels:
 
 
 def _blur(canvases: Pixels) -> list[Pixels]:
-    import cv2
-
     return [np.asarray(cv2.GaussianBlur(canvas, (0, 0), 1), np.uint8) for canvas in canvases]
 
 
@@ -79,8 +76,6 @@ def _by_batch(images: list[Pixels], moves: Floats, work: Callable[[list[Pixels],
 
 
 def _warp(images: list[Pixels], moves: Floats, where: tuple[slice, ...], interpolation: int) -> Pixels:
-    import cv2
-
     sources = _PLACES[:, *where] + _ROWS[where[0]] @ moves.reshape(-1, 2, *_KNOTS) @ _COLUMNS[where[1]].T
     warped = np.empty((len(images), *sources.shape[2:]), np.uint8)
     for image, (x, y), target in zip(images, sources, warped, strict=True):
@@ -90,7 +85,6 @@ def _warp(images: list[Pixels], moves: Floats, where: tuple[slice, ...], interpo
 
 def _cues(blurred: list[Pixels], moves: Floats) -> Floats:
     """The (face, cue) strengths of the edges in each direction, in each cell of the warped faces."""
-    import cv2
 
     def edges(images: list[Pixels], some_moves: Floats) -> Floats:
         faces = _warp(images, some_moves, _SEEN, cv2.INTER_LINEAR).astype(np.float32)

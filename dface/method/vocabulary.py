@@ -46,8 +46,8 @@ def _learn_filters(patches: Pixels, recipe: Recipe, rng: np.random.Generator) ->
     if recipe.filters == "ica-natural":
         rng = np.random.default_rng(recipe.seed)  # without the block, so that all blocks get the same filters
         patches = natural_patches(recipe.patches, size, rng)
-    samples = patches.reshape(-1, size**2)
-    samples = samples - samples.mean(axis=1, keepdims=True)
+    flat = patches.reshape(-1, size**2)
+    samples = flat - flat.mean(axis=1, keepdims=True)
     if recipe.filters == "pca":  # features lose their contrast, so here too faint patches count as much as strong
         return whiten(to_unit(samples), recipe.dimensions)[0]
     whitening, whitened = whiten(samples, recipe.dimensions)

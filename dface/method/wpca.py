@@ -134,4 +134,4 @@ def factorise(gram: Floats) -> Floats:
 
 def to_unit(vectors: Floats) -> Floats:
     """Vectors along the last axis at unit length. Zero stays zero."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-30))  # type: ignore[no-any-return]
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), np.float32(1e-30))

@@ -1,20 +1,18 @@
 """What a store holds."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import xarray as xr
 
 from dface.status import OK, PENDING
 from dface.stores.store import Location, Store
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 _FAILURES_SHOWN = 5
 _BOOKKEEPING = ("coordinates", "gallery", "listing", "calibrated_on", "faces", "faces_fingerprint", "removed")
 
 
-def open(path: Location) -> "xr.Dataset":
+def open(path: Location) -> xr.Dataset:
     """A finished store of any kind, read lazily."""
     return Store.open(path).dataset()
 

@@ -33,7 +33,7 @@ _SMALL_CHUNK, _LARGE_GALLERY, _LARGE_CHUNK = 64, 16_384, 1024
 _SHARD_PART = 32  # faces: the least that a reader must decompress
 _NOT_COORDINATES = ["file", "stamp", "status", "reason"]
 
-Reader = Callable[[pd.DataFrame], Placed]
+type Reader = Callable[[pd.DataFrame], Placed]
 
 
 @dataclass(frozen=True)

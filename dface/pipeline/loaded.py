@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import psutil
@@ -16,9 +15,7 @@ from dface.pipeline.scan import Gallery
 from dface.pipeline.workers import Task, Workers
 from dface.stores.store import Location, Store
 from dface.tables.names import NameIndex
-
-if TYPE_CHECKING:
-    from dface.method.descriptor import FaceDescriptor
+lazy from dface.method.descriptor import FaceDescriptor  # with scikit-learn, which is slow to import
 
 _SKETCH_NUMBERS = 2**22
 _BYTES_A_NUMBER = 5  # a float, and its byte
@@ -79,10 +76,8 @@ def load_gallery(descriptors: Location, *, workers: int | None = None, progress:
     return LoadedGallery(**vars(gallery), all_names=gallery.store.read("name"), sketches=in_order)
 
 
-def load_model(model: Location) -> "FaceDescriptor":
+def load_model(model: Location) -> FaceDescriptor:
     """A model store as a fitted `FaceDescriptor`, for faces that are arrays."""
-    from dface.method.descriptor import FaceDescriptor  # with scikit-learn, which is slow to import
-
     store = Store.open(model, "model")
     descriptor = FaceDescriptor(recipe=store.recipe)
     descriptor.encoder_ = read_encoder(store, store.attrs["fingerprint"])

@@ -30,7 +30,7 @@ class Products:
     n_codings: int
 
     @classmethod
-    def declare(cls, writer: Writer, left: Sample, right: Sample, n_codings: int) -> "Products":
+    def declare(cls, writer: Writer, left: Sample, right: Sample, n_codings: int) -> Products:
         # A tile's extra row says how many blocks it holds, in the same write, so that none is added twice.
         tile = (length(left.tiles[0]) + 1, length(right.tiles[0]))
         writer.begin()

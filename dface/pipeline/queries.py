@@ -10,6 +10,7 @@ from dface.errors import InputError, SettingError
 from dface.pipeline.scan import Gallery
 from dface.pipeline.workers import Workers
 from dface.tables.places import is_url
+lazy from dface.pipeline.probes import Describer  # with OpenCV, pandas and Numba, which names do without
 
 
 class Queries(NamedTuple):
@@ -59,8 +60,6 @@ def _from_texts(texts: list[str], gallery: Gallery, workers: Workers, for_images
         stored = (store.read_rows(name, np.array(list(rows.values()))) for name in ("descriptor", "reason"))
         entries = {entry[0]: [entry] for entry in zip(rows, rows.values(), *stored, strict=True)}
     if paths:
-        from dface.pipeline.probes import Describer  # with OpenCV, pandas and Numba, which names do without
-
         for path, parts in Describer(**for_images).describe(list(paths), store, workers).items():
             entries[path] = []
             for names, vectors, reasons, canvases in parts:

@@ -33,7 +33,7 @@ class Gallery:
     files: ChunkFiles | None
 
     @staticmethod
-    def of(store: Store) -> "Gallery":
+    def of(store: Store) -> Gallery:
         fingerprint, array = store.attrs["fingerprint"], store.array("descriptor")
         n_faces, width = array.shape
         files = store.chunk_files("descriptor")

@@ -1,9 +1,10 @@
 """Exact search of a descriptors store: a task for each span of the gallery, and a merge."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import xarray as xr
 
 from dface.arrays import Array, Floats, Integers, Pixels, spans
 from dface.errors import InputError, SettingError, StoreError
@@ -14,9 +15,6 @@ from dface.pipeline.queries import gather_queries
 from dface.pipeline.scan import Gallery
 from dface.pipeline.workers import Workers
 from dface.stores.store import Location, Store
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 
 class Found(NamedTuple):
@@ -31,9 +29,7 @@ class Found(NamedTuple):
     rates: Floats
     rows: Integers
 
-    def dataset(self) -> "xr.Dataset":
-        import xarray as xr
-
+    def dataset(self) -> xr.Dataset:
         ranked = {"name": self.names, "score": self.scores, "fmr": self.rates, "row": self.rows}
         variables: dict[str, Any] = {name: (("query", "rank"), values) for name, values in ranked.items()}
         variables |= {"query": self.queries, "reason": ("query", self.reasons)}
@@ -56,7 +52,7 @@ def search(
     out: Location | None = None,
     workers: int | None = None,
     progress: bool = True,
-) -> "xr.Dataset":
+) -> xr.Dataset:
     """Find each query's ``top`` most similar faces, exactly. Of equal scores, the earlier face comes first.
 
     Parameters

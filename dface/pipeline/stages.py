@@ -20,6 +20,7 @@ from dface.pipeline.workers import Workers
 from dface.recipe import Recipe, RecipeSource, gather_settings, inherit, make_recipe
 from dface.stores.store import Location, Store
 from dface.stores.writer import holds_other_than, refuse_others
+lazy from dface.pipeline.dry_run import estimate  # draws faces and learns, which `encode` need not import
 
 _RUN_STORES = ("faces.zarr", "model.zarr", "descriptors.zarr")
 
@@ -184,8 +185,6 @@ def _check_bits(bits: int, recipe: Recipe) -> None:
 
 
 def _estimate(needs: list[costs.Need], output: Store, workers: Workers, **inputs: Any) -> xr.Dataset:
-    from dface.pipeline.dry_run import estimate  # draws faces and learns, which `encode` need not import
-
     try:
         costs.refuse_unless_fits(needs, output, workers)
         refusal = ""

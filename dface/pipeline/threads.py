@@ -8,21 +8,19 @@ from itertools import islice
 from typing import Any
 
 from threadpoolctl import threadpool_limits
+lazy import dask.threaded
+lazy from dask.system import CPU_COUNT  # a search of one task never needs Dask
 
-Calls = Iterator[tuple[int, Callable[[], Any]]]
-OnDone = Callable[[dict[int, Any]], None]
+type Calls = Iterator[tuple[int, Callable[[], Any]]]
+type OnDone = Callable[[dict[int, Any]], None]
 _WINDOW = 4096  # tasks in one graph
 
 
 def count_cores() -> int:
-    from dask.system import CPU_COUNT  # a search of one task never needs Dask
-
     return int(CPU_COUNT)
 
 
 def run_on_threads(count: int, calls: Calls, on_done: OnDone) -> None:
-    import dask.threaded
-
     # Dask would keep every result until its graph is done, so they go round it.
     finished: dict[int, Any] = {}
 

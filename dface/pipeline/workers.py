@@ -5,18 +5,17 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import psutil
 from tqdm import tqdm
+lazy from distributed import Client
 
 from dface.errors import SettingError
 from dface.pipeline.threads import OnDone, count_cores, one_thread_each, run_on_threads
 from dface.stores.writer import Writer
-
-if TYPE_CHECKING:
-    from distributed import Client
+lazy from dface.pipeline.cluster import check_workers, run_on_cluster
 
 _BYTES_PER_THREAD = 1e9  # by default, a machine with less runs fewer threads than it has cores
 
@@ -49,7 +48,7 @@ class Workers:
         return replace(self, is_here=True)
 
     @property
-    def client(self) -> "Client | None":
+    def client(self) -> Client | None:
         # Without `distributed` loaded there is no client, and importing it would only cost time.
         if self.count is None and not self.is_here and "distributed" in sys.modules:
             with suppress(ValueError):
@@ -71,8 +70,6 @@ class Workers:
     def check_sight(self, paths: Sequence[str]) -> None:
         """Refuse a cluster whose workers have another dface, or can't see these files."""
         if client := self.client:
-            from dface.pipeline.cluster import check_workers
-
             check_workers(client, paths)
 
     def call_all(self, calls: Sequence[Callable[[], None]]) -> None:
@@ -97,8 +94,6 @@ class Workers:
         total = done + sum(task.size for task in tasks)
         with self._bar(step, unit, total, done) as bar:
             if client := self.client:
-                from dface.pipeline.cluster import run_on_cluster
-
                 run_on_cluster(client, calls, finish)
             elif len(tasks) == 1:
                 with one_thread_each():
@@ -118,7 +113,7 @@ class Workers:
         """Run the one task that writes a whole store, unless the store is there."""
         self.each(step, [] if writer.is_complete else [Task(call)], "steps", lambda _: None)
 
-    def _bar(self, step: str, unit: str, total: float, done: float) -> "tqdm[Any]":
+    def _bar(self, step: str, unit: str, total: float, done: float) -> tqdm[Any]:
         is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
         return tqdm(
             desc=f"{self.heading}{step}",

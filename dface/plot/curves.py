@@ -1,6 +1,6 @@
 """Figures of scores. They take what `verify` returns, or a `scores.csv` as a path or a frame."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from dface.method import identification, metrics
 from dface.plot.drawing import DIFFERENT, SAME, axes
 from dface.stores.store import Location
 
-Scored: TypeAlias = xr.Dataset | pd.DataFrame | Location
+type Scored = xr.Dataset | pd.DataFrame | Location
 _PERCENT = FuncFormatter(lambda share, _: f"{100 * share:g}%")
 _DET_TICKS = np.array([0.0001, 0.001, 0.01, 0.05, 0.2, 0.5])
 

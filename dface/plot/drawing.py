@@ -1,11 +1,11 @@
 """What the figures share: axes, stores, and sheets of small pictures."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+lazy from matplotlib import pyplot  # which chooses a backend, as a page has no need to
 
 from dface.arrays import Array, Floats, Integers
 from dface.errors import InputError
@@ -15,14 +15,12 @@ from dface.status import OK
 from dface.stores.store import Location, Store
 from dface.tables.names import NameIndex
 
-Stored: TypeAlias = Location | xr.Dataset
+type Stored = Location | xr.Dataset
 SAME, DIFFERENT, MARK = "#0072b2", "#d55e00", "#ffd400"
 
 
 def axes(ax: Axes | None, width: float = 5, height: float = 3.8) -> Axes:
     if ax is None:
-        from matplotlib import pyplot  # which chooses a backend, as a page has no need to
-
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     return ax
 

@@ -100,7 +100,7 @@ def _write(page: Store, template: str, **values: Any) -> Page:
     return Page(page.path, html)
 
 
-def _pairs(found: Survey, names: "pd.Series[str]", gallery: Store, calibration: Any) -> list[dict[str, Any]]:
+def _pairs(found: Survey, names: pd.Series[str], gallery: Store, calibration: Any) -> list[dict[str, Any]]:
     pairs = names.to_numpy()[found.closest[["a", "b"]].to_numpy()]
     pictures, scores = _pictures(gallery, pairs.ravel().tolist()), found.closest["score"].to_numpy()
     return [
@@ -109,7 +109,7 @@ def _pairs(found: Survey, names: "pd.Series[str]", gallery: Store, calibration: 
     ]
 
 
-def _groups(descriptors: Store, names: "pd.Series[str]", gallery: Store) -> dict[str, Any]:
+def _groups(descriptors: Store, names: pd.Series[str], gallery: Store) -> dict[str, Any]:
     if GROUP not in descriptors.attrs["coordinates"].split():
         return {"groups": None}
     numbers = descriptors.read(GROUP)

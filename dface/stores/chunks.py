@@ -27,7 +27,7 @@ class ChunkFiles:
     folder: Path
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
-    dtype: "np.dtype[Any]"
+    dtype: np.dtype[Any]
     fill: float
 
     @classmethod

@@ -22,7 +22,7 @@ from dface.stores.store import Store
 BEAT_SECONDS = 2.0
 DEAD_SECONDS = 20.0  # without a beat
 
-_held: list["Lease"] = []
+_held: list[Lease] = []
 
 
 class Lease:

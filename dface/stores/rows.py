@@ -6,7 +6,7 @@ sets it afterwards. So whatever was interrupted, a row whose key is the one want
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,8 @@ from dface.status import PENDING
 from dface.stores.store import Store
 from dface.stores.writer import COLUMN_CHUNK, Writer, delete
 
-RunAll = Callable[[list[Callable[[], None]]], None]
-Texts: TypeAlias = "pd.Index[str] | pd.Series[str]"
+type RunAll = Callable[[list[Callable[[], None]]], None]
+type Texts = "pd.Index[str] | pd.Series[str]"
 _ERASING = "erasing"
 
 
@@ -31,7 +31,7 @@ def row_keys(made_from: pd.DataFrame) -> Integers:
     return np.concatenate(hashes) | np.uint64(1)
 
 
-def read_column(store: Store, name: str) -> "pd.Index[str]":
+def read_column(store: Store, name: str) -> pd.Index[str]:
     """A column of text, which is empty if the store has none yet."""
     n_rows = store.array(name).shape[0] if store.has(name) else 0
     chunks = (store.read(name, some).tolist() for some in spans(n_rows, COLUMN_CHUNK))

@@ -7,13 +7,14 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 import zarr
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
+lazy import xarray as xr  # slow to import, and of no use to a worker
 
 from dface.arrays import Array, Integers
 from dface.errors import StoreError
@@ -23,10 +24,7 @@ from dface.stores.layouts import FORMAT_VERSION
 from dface.stores.packing import pack, unpack
 from dface.tables.places import patient_options, reading
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-Location: TypeAlias = str | os.PathLike[str]
+type Location = str | os.PathLike[str]
 _REQUEST_NUMBERS = 2**24
 
 
@@ -122,7 +120,7 @@ class Store:
         """What the store says of itself. Empty if there is no dface store here."""
         try:
             attrs = dict(self.group().attrs)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return {}
         return attrs if "dface_store" in attrs else {}
 
@@ -130,7 +128,7 @@ class Store:
     def recipe(self) -> Recipe:
         return validate(self.attrs["recipe"])
 
-    def array(self, name: str, *, writable: bool = False) -> "zarr.Array[Any]":
+    def array(self, name: str, *, writable: bool = False) -> zarr.Array[Any]:
         array = zarr.open_array(
             self.path, path=name, mode="r+" if writable else "r", zarr_format=3, storage_options=self._options
         )
@@ -188,10 +186,8 @@ class Store:
         array = self.array(name)
         return (array.shards or array.chunks)[0]
 
-    def dataset(self) -> "xr.Dataset":
-        import xarray as xr  # slow to import, and of no use to a worker
-
-        return xr.open_zarr(self.path, consolidated=False, storage_options=self._options)  # type: ignore[no-any-return]
+    def dataset(self) -> xr.Dataset:
+        return xr.open_zarr(self.path, consolidated=False, storage_options=self._options)
 
 
 def selection(rows: Integers) -> Any:

@@ -58,7 +58,7 @@ class NameIndex:
         return np.array([found[name] for name in names], dtype=np.int64)
 
     @cached_property
-    def _forgiving(self) -> "_ForgivingIndex":
+    def _forgiving(self) -> _ForgivingIndex:
         return _ForgivingIndex(self._names)
 
 

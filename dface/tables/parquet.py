@@ -40,7 +40,7 @@ def read_parquet(place: str, required: Collection[str]) -> Table:
             values = file.read([header])[header]
             try:
                 columns[name] = pd.Series(pc.utf8_trim_whitespace(_text(values)).fill_null(""), dtype="str")
-            except (pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError):
+            except pa.ArrowInvalid, pa.ArrowNotImplementedError, TypeError:
                 raise InputError(f"{path}: column {name} holds {values.type}, not text: drop it") from None
 
     cells = pd.DataFrame(columns)

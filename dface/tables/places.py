@@ -70,7 +70,7 @@ def reading(place: str) -> Iterator[None]:
     """Turn a failure to read a place into an InputError that names it."""
     try:
         yield
-    except (DfaceError, MemoryError):
+    except DfaceError, MemoryError:
         raise
     except Exception as error:  # Each file system has exceptions of its own.
         raise InputError(failure(place, error)) from None

@@ -5,7 +5,6 @@ import os
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
 
@@ -38,19 +37,14 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     """
     check_writable(path, frame.columns)
     guarded = frame.rename(columns=guard)
-    has_return = False
     for column in guarded.select_dtypes(exclude=["number", "bool"]):
-        cells = [guard(cell) if isinstance(cell, str) else cell for cell in guarded[column].tolist()]
-        has_return |= any("\r" in str(cell) for cell in cells)
-        guarded[column] = cells
+        guarded[column] = [guard(cell) if isinstance(cell, str) else cell for cell in guarded[column].tolist()]
 
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        # Before Python 3.13, minimal quoting leaves a CR bare, and it would end the row.
-        quoting: Literal[0, 1] = csv.QUOTE_ALL if has_return else csv.QUOTE_MINIMAL
-        guarded.to_csv(draft, index=False, lineterminator="\n", quoting=quoting)
+        guarded.to_csv(draft, index=False, lineterminator="\n")
         draft.replace(target)
     except OSError as error:
         raise _unwritable(path, error.strerror) from error
