@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from zarr.storage import LocalStore
 
 from dface.errors import SettingError, StoreError
 from dface.evaluation import outsiders
@@ -192,6 +193,6 @@ def _write(
     result = grid.dataset(figures).assign_attrs(about)
     # Zarr has no standard for the fixed-width text that xarray would choose.
     texts = {name: {"dtype": "T"} for name, labels in result.coords.items() if labels.dtype.kind in "UOT"}
-    result.to_zarr(out / "result.zarr", mode="w", consolidated=False, zarr_format=3, encoding=texts)
+    result.to_zarr(LocalStore(out / "result.zarr"), mode="w", consolidated=False, zarr_format=3, encoding=texts)
     (out / "result.json").write_text(json.dumps(report, indent=1) + "\n", encoding="utf-8")
     return result

@@ -14,6 +14,7 @@ import zarr
 from fsspec import AbstractFileSystem
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
+from zarr.storage import FsspecStore
 lazy import xarray as xr  # slow to import, and of no use to a worker
 
 from dface.arrays import Array, Integers
@@ -87,6 +88,10 @@ class Store:
         # Other processes write here too, so a remembered listing would mislead.
         return None if self.is_local else {"use_listings_cache": False, **patient_options(self.path)}
 
+    def _for_zarr(self, read_only: bool) -> Path | FsspecStore:
+        """Never a string, which Zarr takes for a URL, and cuts short at a folder's "#" or "?"."""
+        return Path(self.path) if self.is_local else FsspecStore.from_url(self.path, self._options, read_only)
+
     def children(self) -> list[Self]:
         paths = self.filesystem.ls(self.path, detail=False) if self.filesystem.isdir(self.path) else []
         return [self / path.rstrip("/").rpartition("/")[2] for path in sorted(paths)]
@@ -95,12 +100,10 @@ class Store:
         return bool(self.filesystem.exists(f"{self}/{name}/zarr.json"))
 
     def group(self, mode: Literal["r", "r+", "a"] = "r") -> zarr.Group:
-        return zarr.open_group(
-            self.path, mode=mode, zarr_format=3, use_consolidated=False, storage_options=self._options
-        )
+        return zarr.open_group(self._for_zarr(mode == "r"), mode=mode, zarr_format=3, use_consolidated=False)
 
     def create(self, attrs: dict[str, Any]) -> None:
-        zarr.create_group(self.path, attributes=attrs, storage_options=self._options)
+        zarr.create_group(self._for_zarr(read_only=False), attributes=attrs)
 
     def variables(self) -> dict[str, dict[str, int]]:
         """The size of each of every variable's dimensions."""
@@ -130,7 +133,7 @@ class Store:
 
     def array(self, name: str, *, writable: bool = False) -> zarr.Array[Any]:
         array = zarr.open_array(
-            self.path, path=name, mode="r+" if writable else "r", zarr_format=3, storage_options=self._options
+            self._for_zarr(not writable), path=name, mode="r+" if writable else "r", zarr_format=3
         )
         # Zarr would otherwise compare every chunk with the fill value, and drop those that equal it.
         return array.with_config({"write_empty_chunks": True})
@@ -187,7 +190,7 @@ class Store:
         return (array.shards or array.chunks)[0]
 
     def dataset(self) -> xr.Dataset:
-        return xr.open_zarr(self.path, consolidated=False, storage_options=self._options)
+        return xr.open_zarr(self.group().store, consolidated=False)  # xarray would make a string of a path
 
 
 def selection(rows: Integers) -> Any:

@@ -180,6 +180,15 @@ def test_stores_may_be_urls(folder, out):
     np.testing.assert_allclose(run(folder, "memory://gallery")["descriptor"], descriptors(out), atol=1e-5)
 
 
+def test_a_folders_name_is_never_taken_for_part_of_a_url(folder, out, tmp_path):
+    place = tmp_path / "run #2?"
+    np.testing.assert_allclose(run(folder, place / "out")["descriptor"], descriptors(out), atol=1e-5)
+    embeddings = dface.open(place / "out/descriptors.zarr")["descriptor"]
+    dface.evaluate("identify", out=place / "evaluated", descriptor=embeddings)
+    assert (place / "evaluated/result.zarr/zarr.json").exists()
+    assert list(tmp_path.iterdir()) == [place]
+
+
 def test_orl_with_the_defaults(data, tmp_path):
     encoded = dface.run(data / "orl", tmp_path, align="crop", progress=False)
     vectors, subjects = encoded["descriptor"].values, encoded["subject"].values
