@@ -16,6 +16,7 @@ from distributed import Client
 from tornado.ioloop import PeriodicCallback
 
 import dface.cli
+from dface.pipeline import tls
 
 REFILL_SECONDS = 5
 
@@ -63,6 +64,7 @@ def key_folder(job: str) -> Iterator[Path]:
 
 def make_cluster(options: argparse.Namespace, name: str, keys: Path) -> SLURMCluster:
     dashboard = "127.0.0.1:0"  # it has neither TLS nor a password
+    tls.dask_setup()
     return SLURMCluster(
         job_name=name,
         cores=options.cores,
@@ -75,7 +77,14 @@ def make_cluster(options: argparse.Namespace, name: str, keys: Path) -> SLURMClu
         security=True,
         shared_temp_directory=keys.name,
         scheduler_options={"dashboard_address": dashboard},
-        worker_extra_args=["--dashboard-address", dashboard],
+        worker_extra_args=[
+            "--dashboard-address",
+            dashboard,
+            "--preload",
+            tls.__name__,
+            "--preload-nanny",
+            tls.__name__,
+        ],
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from distributed import Client, KilledWorker, as_completed
 
 from dface.errors import DfaceError
+from dface.pipeline import tls
 from dface.pipeline.threads import Calls, OnDone, one_thread_each
 from dface.version import build
 
@@ -23,6 +24,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of malloc.h
 @contextmanager
 def connect(address: str | None, scheduler_file: str | None) -> Iterator[None]:
     """Make a running cluster the current one, with TLS from Dask's own configuration."""
+    tls.dask_setup()
     try:
         client = Client(address, scheduler_file=scheduler_file)
     except (OSError, ValueError, RuntimeError) as error:
