@@ -18,7 +18,7 @@ from dface.method import pyramid
 from dface.method.blocks import cut_regions, grid
 from dface.method.subspace import reduce_filters
 from dface.recipe import LBP_CELLS, LBP_CODES, Recipe
-lazy from dface.method.encoder import Encoder
+lazy from dface.method.encoder import Encoder  # it would load Numba, at the peer's cost
 
 _VARIABLES = ("filters", "codebook", "mean", "projection")
 

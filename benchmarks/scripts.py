@@ -1,4 +1,4 @@
-"""What a user would write in dface's place. Each imports only what it needs, since it is timed as a command too."""
+"""What a user would write in dface's place. Each loads only what it uses, since it is timed as a command too."""
 
 import json
 import os
@@ -7,6 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+lazy import cv2
+lazy import faiss
+lazy import pandas as pd
+lazy from sklearn.cluster import DBSCAN
+lazy from sklearn.decomposition import PCA
+lazy from sklearn.metrics import auc, roc_curve
+lazy from sklearn.preprocessing import normalize
+lazy from sklearn.svm import LinearSVC
+
+lazy from benchmarks import pipelines
+lazy from dface.recipe import make_recipe
 
 
 def ingest(folder: str, out: str) -> None:
@@ -20,23 +31,16 @@ def encode(faces: str, model: str, out: str) -> None:
 
 
 def search(gallery: str, model: str, image: str) -> None:
-    import faiss
-
     _, rows = faiss.read_index(f"{gallery}.faiss").search(_describe(model, _read_crop(image)[None]), 10)
     np.load(f"{gallery}-names.npy")[rows]
 
 
 def search_all(gallery: str, out: str) -> None:
-    import faiss
-
     vectors = np.load(f"{gallery}.npy")
     np.savez(out, *faiss.knn(vectors, vectors, 11, faiss.METRIC_INNER_PRODUCT))
 
 
 def verify(gallery: str, pairs: str) -> None:
-    import pandas as pd
-    from sklearn.metrics import auc, roc_curve
-
     vectors, names, listed = (
         np.load(f"{gallery}.npy"),
         pd.Index(np.load(f"{gallery}-names.npy")),
@@ -47,16 +51,10 @@ def verify(gallery: str, pairs: str) -> None:
 
 
 def group(gallery: str, out: str) -> None:
-    from sklearn.cluster import DBSCAN
-
     np.save(out, DBSCAN(0.6, min_samples=1, metric="cosine").fit_predict(np.load(f"{gallery}.npy")))
 
 
 def identify(manifest: str, out: str) -> None:
-    import pandas as pd
-    from sklearn.decomposition import PCA
-    from sklearn.preprocessing import normalize
-
     faces = pd.read_csv(manifest)
     subjects, is_enrolled = faces["subject"].to_numpy(), faces["set"].eq("gallery").to_numpy()
     features = _patterns(faces["path"].tolist(), flip=True).reshape(len(faces), 2, -1)
@@ -67,11 +65,6 @@ def identify(manifest: str, out: str) -> None:
 
 
 def classify(manifest: str, out: str) -> None:
-    import pandas as pd
-    from sklearn.decomposition import PCA
-    from sklearn.preprocessing import normalize
-    from sklearn.svm import LinearSVC
-
     faces, rng, accuracies = pd.read_csv(manifest), np.random.default_rng(0), []
     blocks, labels = _patterns(faces["path"].tolist(), flip=False)[:, 0].swapaxes(0, 1), faces["decade"]
     for _, tested in faces.groupby("fold"):
@@ -86,10 +79,7 @@ def classify(manifest: str, out: str) -> None:
 
 def _patterns(files: list[str], flip: bool) -> np.ndarray:
     """The roots of the (face, view, block, word) histograms. LBP learns nothing, so they serve every fold."""
-    from benchmarks.pipelines import PatternPipeline
-    from dface.recipe import make_recipe
-
-    pipeline = PatternPipeline(make_recipe("lbp", flip=flip))
+    pipeline = pipelines.PatternPipeline(make_recipe("lbp", flip=flip))
 
     def describe(start: int) -> np.ndarray:
         canvases = np.array([_read_crop(file) for file in files[start : start + 50]])
@@ -100,15 +90,11 @@ def _patterns(files: list[str], flip: bool) -> np.ndarray:
 
 
 def _read_crop(file: Path | str) -> np.ndarray:
-    import cv2
-
     window = cv2.resize(cv2.imread(str(file), cv2.IMREAD_GRAYSCALE), (81, 150), interpolation=cv2.INTER_AREA)
     return cv2.copyMakeBorder(window, 15, 15, 32, 32, cv2.BORDER_REFLECT_101)
 
 
 def _describe(model: str, canvases: np.ndarray) -> np.ndarray:
-    from benchmarks import pipelines
-
     return pipelines.describe(Path(model), canvases)
 
 

@@ -19,7 +19,7 @@ from dface.stores.store import Store
 from dface.stores.writer import COLUMN_CHUNK, Writer, delete
 
 type RunAll = Callable[[list[Callable[[], None]]], None]
-type Texts = "pd.Index[str] | pd.Series[str]"
+type Texts = pd.Index[str] | pd.Series[str]
 _ERASING = "erasing"
 
 

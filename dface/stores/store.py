@@ -77,16 +77,16 @@ class Store:
 
     @property
     def filesystem(self) -> AbstractFileSystem:
-        return url_to_fs(self.path, **self._options or {})[0]
+        return url_to_fs(self.path, **self._options)[0]
 
     @property
     def is_local(self) -> bool:
         return "://" not in self.path
 
     @property
-    def _options(self) -> dict[str, Any] | None:
+    def _options(self) -> dict[str, Any]:
         # Other processes write here too, so a remembered listing would mislead.
-        return None if self.is_local else {"use_listings_cache": False, **patient_options(self.path)}
+        return {} if self.is_local else {"use_listings_cache": False, **patient_options(self.path)}
 
     def _for_zarr(self, read_only: bool) -> Path | FsspecStore:
         """Never a string, which Zarr takes for a URL, and cuts short at a folder's "#" or "?"."""
